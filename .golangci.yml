@@ -124,6 +124,16 @@ linters:
           files: ["!$test", "${base-path}/federation/*.go"]
           deny: *upwards
           allow: [parallax/federation/policy, parallax/ledger, parallax/bookie, parallax/topology, parallax/internal/]
+        federation-services:
+          list-mode: lax
+          files: ["!$test", "${base-path}/federation/{sync,membership,manifest,status,doctor,trace}/**"]
+          deny: *upwards
+          allow: [parallax/federation$, parallax/federation/control, parallax/federation/policy, parallax/federation/sync, parallax/topology$, parallax/internal/]
+        federation-control:
+          list-mode: lax
+          files: ["!$test", "${base-path}/federation/control/**"]
+          deny: *upwards
+          allow: [parallax/federation$, parallax/federation/policy, parallax/topology$, parallax/internal/]
         gateway:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/gateway/*.go"]

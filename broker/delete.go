@@ -76,7 +76,7 @@ func (b *Broker) checkDeletable(ctx context.Context, whole names.Topic, parts []
 		return nil
 	}
 	local := b.opts.Region.Name
-	replicas := b.opts.Federation.View().Replicas(whole.Namespace)
+	replicas := b.opts.Federation.View().TopicReplicas(whole)
 	if slices.ContainsFunc(replicas, func(cluster string) bool { return cluster != local }) {
 		return fault.New(fault.Precondition, "topic %s is replicated to clusters %v: limit its namespace to %s with set-clusters first, "+
 			"or delete its subscriptions in each and leave it to the inactive-topic policy, or use --force, which gives up what the others have not received", whole, replicas, local)

@@ -100,6 +100,9 @@ func (v *View) HasNamespace(ns names.Namespace) bool {
 // deleted stays here, so that what it is owed is kept.
 func (v *View) Replicas(ns names.Namespace) []string { return v.namespaces[ns].replicas }
 
+// TopicReplicas is Replicas for one topic, or a partition of it.
+func (v *View) TopicReplicas(t names.Topic) []string { return v.Replicas(t.Namespace) }
+
 // Partitions returns a topic's count of partitions, or 0 if it is not partitioned.
 func (v *View) Partitions(base names.Topic) int { return v.partitioned[base.Namespace][base] }
 

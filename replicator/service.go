@@ -168,7 +168,7 @@ func (s *Service) Announce(ctx context.Context, base names.Topic) {
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
 	var calls sync.WaitGroup
-	for _, remote := range s.opts.Federation.View().Replicas(base.Namespace) {
+	for _, remote := range s.opts.Federation.View().TopicReplicas(base) {
 		if remote == s.opts.Region.Name {
 			continue
 		}

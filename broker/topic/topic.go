@@ -139,7 +139,7 @@ func (t *Topic) reconfigure() {
 	if view == t.view || t.closed {
 		return
 	}
-	replicas := view.Replicas(t.name.Namespace)
+	replicas := view.TopicReplicas(t.name)
 	t.view, t.servesNow = view, slices.Contains(replicas, t.opts.Federation.Local())
 	t.rules = view.Rules(federation.OfTopic(t.name), t.opts.Defaults)
 	t.configureStorage()

@@ -96,7 +96,7 @@ func (r *Region) serveAlone(ctx context.Context) error {
 	if r.undo = append(r.undo, endBroker); err != nil {
 		return err
 	}
-	r.serveAdmin(withMetadata(r.broker.Ready, r.meta), nil)
+	r.serveAdmin(ctx, withMetadata(r.broker.Ready, r.meta), nil)
 	r.undo = append(r.undo, r.closeWeb)
 	r.warnIfExposed()
 	return nil

@@ -111,7 +111,7 @@ func (m *member) serveWithOthers(ctx context.Context) error {
 		m.undo = append(m.undo, m.handOver(endBroker))
 		return err
 	}
-	m.serveAdmin(m.broker.Ready, m.setStanding(bookie.Decommissioning))
+	m.serveAdmin(ctx, m.broker.Ready, m.setStanding(bookie.Decommissioning))
 	// The web port outlasts the handover, since other brokers ask there whether this one is alive.
 	m.undo = append(m.undo, m.closeWeb, m.handOver(endBroker))
 	m.spawn(ctx, repairer.Run)

@@ -118,8 +118,8 @@ func (r *Region) startBroker(ctx context.Context, o broker.Options) (end step, e
 }
 
 // serveAdmin serves the REST API until closeWeb. decommission is as in admin.Options.
-func (r *Region) serveAdmin(ready func() error, decommission func(ctx context.Context, id string) error) {
-	r.web.enter(admin.NewHandler(admin.Options{
+func (r *Region) serveAdmin(ctx context.Context, ready func() error, decommission func(ctx context.Context, id string) error) {
+	r.web.enter(r.federate(ctx, admin.Options{
 		Broker: r.broker, Federation: r.federation, Meta: r.meta, Bookies: r.bookies, Quorum: r.defaultQuorum(),
 		Decommission: decommission, Version: r.options.Version, Log: r.log,
 	}), ready)

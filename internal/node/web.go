@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"parallax/federation/control"
 	"parallax/internal/telemetry"
 	"parallax/internal/telemetry/export"
 	"parallax/topology"
@@ -79,6 +80,7 @@ func (p *parts) openWeb(ctx context.Context, role string) (err error) {
 	p.exporter.Routes(&p.web.own, p.web.ready)
 	server := &http.Server{
 		Handler:           &p.web,
+		Protocols:         control.Protocols(),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      5 * time.Minute, // the longest that Pulsar's admin clients wait

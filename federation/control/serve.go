@@ -1,0 +1,128 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	"parallax/internal/fault"
+	"parallax/internal/names"
+	"parallax/topology"
+)
+
+type handler struct {
+	strangers bool // may call it
+	serve     func(ctx context.Context, from topology.Region, body json.RawMessage) ([]byte, error)
+}
+
+// Serve has f answer the method for the local region and for those that it has registered.
+func (m Method[Q, A]) Serve(e *Endpoint, f func(ctx context.Context, from topology.Region, question Q) (A, error)) {
+	m.serve(e, false, f)
+}
+
+// ServeStrangers has f answer the method for any region.
+func (m Method[Q, A]) ServeStrangers(e *Endpoint, f func(ctx context.Context, from topology.Region, question Q) (A, error)) {
+	m.serve(e, true, f)
+}
+
+func (m Method[Q, A]) serve(e *Endpoint, strangers bool, f func(context.Context, topology.Region, Q) (A, error)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.handlers[string(m)] = handler{strangers, func(ctx context.Context, from topology.Region, body json.RawMessage) ([]byte, error) {
+		var question Q
+		if err := json.Unmarshal(body, &question); err != nil {
+			return nil, fault.New(fault.BadRequest, "not a question for %s: %w", m, err)
+		}
+		answer, err := f(ctx, from, question)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(answer)
+	}}
+}
+
+// Protocols returns those that a web port must speak to carry calls beside REST.
+func Protocols() *http.Protocols {
+	p := new(http.Protocols)
+	p.SetHTTP1(true)
+	p.SetUnencryptedHTTP2(true)
+	return p
+}
+
+// Before returns a handler that answers the calls, and passes all else to next.
+func (e *Endpoint) Before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, PathPrefix) {
+			e.server.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (e *Endpoint) receive(_ any, stream grpc.ServerStream) error {
+	var r request
+	if err := stream.RecvMsg(&r); err != nil {
+		return err
+	}
+	path, _ := grpc.MethodFromServerStream(stream)
+	method := strings.TrimPrefix(path, PathPrefix)
+	answer, admitted := e.admit(stream.Context(), method, r)
+	if admitted {
+		answer = e.run(stream.Context(), method, r)
+	}
+	answer.From = e.opts.Region
+	return stream.SendMsg(answer)
+}
+
+func (e *Endpoint) handler(method string) handler {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.handlers[method]
+}
+
+// admit refuses a call from the network that is not from another region to this one.
+func (e *Endpoint) admit(ctx context.Context, method string, r request) (refusal reply, admitted bool) {
+	local := e.opts.Region
+	switch err := names.CheckCluster(r.From.Name); {
+	case err != nil:
+		return reply{Kind: fault.BadName, Error: err.Error()}, false
+	case r.From.Identity == local.Identity && r.To == "":
+		return refuse(fault.Precondition, ErrMisaddressed, "the address leads back to %s itself", local.Name), false
+	case r.From.Identity == local.Identity:
+		return refuse(fault.Precondition, ErrMisaddressed, "the address registered for cluster %.255q leads back to %s itself", r.To, local.Name), false
+	case r.To != "" && r.To != local.Name:
+		return refuse(fault.Precondition, ErrMisaddressed, "the address registered for cluster %.255q belongs to cluster %s", r.To, local.Name), false
+	case r.From.Name == local.Name:
+		return refuse(fault.Precondition, ErrMisaddressed, "two different regions are both named %s", local.Name), false
+	case !e.handler(method).strangers && !e.knows(ctx, r.From.Name):
+		return refuse(fault.Forbidden, ErrStranger, "%s has not registered cluster %s", local.Name, r.From.Name), false
+	}
+	return reply{}, true
+}
+
+// knows reports whether a region is registered, at this broker or just now at another.
+func (e *Endpoint) knows(ctx context.Context, region string) bool {
+	f := e.opts.Federation
+	_, known := f.View().Cluster(region)
+	if !known && f.Refresh(ctx) == nil {
+		_, known = f.View().Cluster(region)
+	}
+	return known
+}
+
+func (e *Endpoint) run(ctx context.Context, method string, r request) reply {
+	local := e.opts.Region
+	h := e.handler(method)
+	if h.serve == nil {
+		return reply{From: local, Kind: fault.Unsupported, Error: local.Name + " runs a version of Parallax that lacks this call"}
+	}
+	body, err := h.serve(ctx, r.From, r.Body)
+	if err != nil {
+		return reply{From: local, Kind: fault.KindOf(err), Error: err.Error()}
+	}
+	return reply{From: local, Body: body}
+}
