@@ -55,15 +55,6 @@ func (a *admin) createNamespace() *cobra.Command {
 	return cmd
 }
 
-func (a *admin) setClusters() *cobra.Command {
-	var clusters list
-	cmd := a.onNamespace("set-clusters", "Set the clusters that this region replicates a namespace between", " --clusters us-west,us-east",
-		func(c call, ns namespaceName) error { return c.post(ns.replicationPath(), nil, clusters) })
-	cmd.Flags().VarP(&clusters, "clusters", "c", "clusters to replicate between")
-	mandatory(cmd, "clusters")
-	return cmd
-}
-
 func (a *admin) deleteNamespace() *cobra.Command {
 	var force bool
 	cmd := a.onNamespace("delete", "Delete a namespace that has no topics", "",
