@@ -10,6 +10,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,6 +62,9 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if err == nil {
 		root.SetArgs(args)
 		err = root.ExecuteContext(ctx)
+	}
+	if exit, ok := errors.AsType[exitCode](err); ok {
+		return exit.code
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, "Error:", oneLine.Replace(strings.TrimSpace(err.Error())))
