@@ -25,4 +25,5 @@ type Member struct {
 	// ReadOnly is why it takes no more messages, or empty.
 	ReadOnly              string
 	UsedBytes, TotalBytes int64 // of its disks' file systems, roughly
+	RoomBytes             int64 // what it takes before it becomes read-only, roughly
 }

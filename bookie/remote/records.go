@@ -61,6 +61,7 @@ type condition struct {
 	ReadOnly   string `json:"readOnly,omitempty"`
 	UsedBytes  int64  `json:"usedBytes"`
 	TotalBytes int64  `json:"totalBytes"`
+	RoomBytes  int64  `json:"roomBytes"`
 }
 
 var standings = []bookie.Standing{bookie.Active, bookie.Decommissioning, bookie.Lost, bookie.Retired}

@@ -176,6 +176,7 @@ func (r *Roster) publish(live map[string]condition) {
 		next.members = append(next.members, bookie.Member{
 			ID: id, Name: rec.Name, Address: rec.Address, Rack: rec.Rack, Zone: rec.Zone, Standing: rec.Standing,
 			Live: isLive && !rec.gone(), ReadOnly: now.ReadOnly, UsedBytes: now.UsedBytes, TotalBytes: now.TotalBytes,
+			RoomBytes: now.RoomBytes,
 		})
 	}
 	if !slices.Equal(old.members, next.members) {

@@ -163,6 +163,7 @@ func (s *Server) report(ctx context.Context, last condition) {
 
 func conditionOf(disks *bookie.Array) (c condition) {
 	c.UsedBytes, c.TotalBytes = disks.Usage()
+	c.RoomBytes = disks.Room()
 	if err := disks.Writable(); err != nil {
 		c.ReadOnly = err.Error()
 	}
