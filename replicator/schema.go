@@ -44,7 +44,7 @@ func (s *session) introduceSchema() {
 
 // register returns, with an error, the status in which that leaves the link.
 func (l *link) register(producer *client.Producer, version int64) (Status, error) {
-	ctx, cancel := context.WithTimeout(l.life, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(l.life, stallTimeout)
 	defer cancel()
 	topic := l.set.topic
 	schema, lineage, err := l.set.service.opts.Schemas.Export(ctx, topic, version)
@@ -57,7 +57,7 @@ func (l *link) register(producer *client.Producer, version int64) (Status, error
 	}
 
 	lineage.Destination = &l.remote
-	err = producer.RegisterSchema(ctx, version, &pb.CommandGetOrCreateSchema{Topic: new(topic.String()), Schema: schema, Lineage: lineage})
+	err = producer.RegisterSchema(l.life, version, &pb.CommandGetOrCreateSchema{Topic: new(topic.String()), Schema: schema, Lineage: lineage})
 	switch refusal, answered := errors.AsType[*client.RefusedError](err); {
 	case !answered:
 		return Unreachable, err

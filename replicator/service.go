@@ -19,11 +19,8 @@ import (
 	"parallax/topology"
 )
 
-const (
-	handshakeTimeout = 10 * time.Second
-	// announceTimeout is how long an admin call waits for peers that are away.
-	announceTimeout = 2 * time.Second
-)
+// announceTimeout is how long an admin call waits for peers that are away.
+const announceTimeout = 2 * time.Second
 
 // Options configure a Service.
 type Options struct {
@@ -119,6 +116,7 @@ func (s *Service) pool(remote string) (*client.Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", remote, err)
 	}
+	pool.ForLinks()
 	s.peers[remote] = &peer{to, pool}
 	return pool, nil
 }
@@ -126,8 +124,6 @@ func (s *Service) pool(remote string) (*client.Pool, error) {
 // handshake completes hello with what the Service knows, and opens the
 // replication producer with it. The caller closes the producer.
 func (s *Service) handshake(ctx context.Context, remote string, topic names.Topic, hello *pb.LaneHello, h client.Handler) (*client.Producer, *pb.LaneWelcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
 	pool, err := s.pool(remote)
 	if err != nil {
 		return nil, nil, err

@@ -10,9 +10,11 @@ import (
 )
 
 // stallTimeout is how long sent entries may go without any receipt before the
-// link starts again. It doubles while that does not help, so that a large entry
-// crosses a slow line in the end.
+// link starts again. It does not run while the peer reports that they, or what is
+// queued before them, are still arriving. It doubles while starting again does not
+// help, since a line can also be slow behind the gateway that makes those reports.
 const (
+	watchInterval     = 2 * time.Second
 	stallTimeout      = 10 * time.Second
 	maxStallDoublings = 5
 )
@@ -38,8 +40,9 @@ type session struct {
 
 	wantedSchema *int64 // the worker's own: the version that it must register before its next step
 
-	watchdog     *time.Timer // set while there are flights, and up to one timeout longer
+	watchdog     *time.Timer // set while there are flights, and up to one interval longer
 	lastProgress time.Time
+	horizon      uint64 // what the connection had queued when the watchdog first missed a receipt; 0 after one
 }
 
 // flight is the entries of one write, not all confirmed yet.
@@ -72,7 +75,7 @@ func (s *session) Confirmed(number uint64) {
 
 func (s *session) confirm(number uint64) {
 	l := s.link
-	l.confirmed, s.lastProgress = number, time.Now()
+	l.confirmed, s.lastProgress, s.horizon = number, time.Now(), 0
 	l.healthy()
 	s.endHops(number, nil)
 
@@ -142,7 +145,7 @@ func (s *session) launch(f flight) {
 	s.flights, s.sent = append(s.flights, f), f.through
 	s.link.maybeSent = max(s.link.maybeSent, s.sent)
 	if s.watchdog == nil {
-		s.watchdog = time.AfterFunc(stallTimeout, s.watch)
+		s.watchdog = time.AfterFunc(watchInterval, s.watch)
 	}
 }
 
@@ -157,13 +160,18 @@ func (s *session) watch() {
 		s.watchdog = nil
 		return
 	}
+	conn := s.producer.Conn()
+	if s.horizon == 0 {
+		s.horizon = conn.Queued()
+	}
+	s.lastProgress = conn.Approached(s.horizon, s.lastProgress)
 	timeout := stallTimeout << min(l.stalls, maxStallDoublings)
 	if left := timeout - time.Since(s.lastProgress); left > 0 {
-		s.watchdog.Reset(left)
+		s.watchdog.Reset(min(left, watchInterval))
 		return
 	}
 	cause := fmt.Errorf("%s confirmed nothing for %v", l.remote, timeout)
-	if conn := s.producer.Conn(); conn.Silent() || l.stalls > 0 {
+	if conn.Silent() || l.stalls > 0 {
 		conn.Fail(cause)
 	}
 	l.stalls++

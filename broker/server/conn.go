@@ -46,7 +46,7 @@ type conn struct {
 	gathering []*producer // those that have sends to publish
 	ack       wire.Ack
 	acks      []subscription.Ack
-	midFrame  time.Time // see reassure; zero after a whole frame
+	reassured time.Time // when another region was last told how far it has been read
 
 	mu            sync.Mutex
 	producers     map[uint64]*producer // those that are creating or live
@@ -66,6 +66,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 		log:       s.opts.Log.With("client", socket.RemoteAddr().String()),
 		producers: map[uint64]*producer{},
 		consumers: map[uint64]*consumer{},
+		reassured: time.Now(),
 	}
 	c.ctx, c.stop = context.WithCancelCause(s.ctx)
 	return c
@@ -102,8 +103,8 @@ func (c *conn) readLoop() error {
 			return err
 		}
 		c.life.heard()
-		c.reassure()
 		err := c.handleFrames()
+		c.reassure()
 		published, toStore := c.publishGathered()
 		if err != nil {
 			return violation{err}
@@ -136,7 +137,6 @@ func (c *conn) handleFrames() error {
 		if !ok {
 			return err
 		}
-		c.midFrame = time.Time{}
 		if err := c.handle(f); err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (c *conn) handle(f wire.Frame) error {
 func (c *conn) dispatch(cmd *pb.BaseCommand) {
 	switch cmd.GetType() {
 	case pb.BaseCommand_PING:
-		c.out.Command(pong)
+		c.answerPing()
 	case pb.BaseCommand_PONG:
 		c.life.ponged()
 	case pb.BaseCommand_LOOKUP:

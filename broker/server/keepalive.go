@@ -85,17 +85,21 @@ func (c *conn) keepAlive() {
 	}
 }
 
-// reassure, called after each read, sends another region a PONG now and then
-// while one frame of its keeps arriving. Its PINGs are queued behind that frame,
-// so it would otherwise take a slow line for a dead one.
-func (c *conn) reassure() {
-	switch {
-	case !c.lanes:
-	case c.midFrame.IsZero():
-		c.midFrame = time.Now()
-	case time.Since(c.midFrame) >= reassureInterval:
-		c.midFrame = time.Now()
+func (c *conn) answerPing() {
+	if !c.lanes {
 		c.out.Command(pong)
+		return
+	}
+	c.reassured = time.Now()
+	c.out.Command(c.in.Progress())
+}
+
+// reassure, called after each read, sends another region a PONG now and then
+// while its bytes keep arriving. Its PINGs are queued behind its entries, so it
+// would otherwise take a slow line for a dead one.
+func (c *conn) reassure() {
+	if c.lanes && time.Since(c.reassured) >= reassureInterval {
+		c.answerPing()
 	}
 }
 

@@ -74,13 +74,14 @@ func (c *raw) read(wait time.Duration) (*pb.BaseCommand, error) {
 	}
 }
 
-// expect reads the next frame, which must be of a type. PINGs are passed over unless expected.
+// expect reads the next frame, which must be of a type. PINGs, and
+// reports of progress, are passed over unless expected.
 func (c *raw) expect(want pb.BaseCommand_Type) *pb.BaseCommand {
 	c.t.Helper()
 	for {
 		cmd, err := c.read(patience)
 		require.NoError(c.t, err, "waiting for %v", want)
-		if cmd.GetType() != pb.BaseCommand_PING || want == pb.BaseCommand_PING {
+		if unasked := cmd.GetType() == pb.BaseCommand_PING || cmd.GetPong().GetBytesRead() > 0; !unasked || want == cmd.GetType() {
 			require.Equal(c.t, want, cmd.GetType(), "%v", cmd)
 			return cmd
 		}

@@ -56,7 +56,8 @@ func (c *conn) sender(id uint64) (*producer, error) {
 	if p := c.producers[id]; p != nil && p.phase.Load() == live {
 		return p, nil
 	}
-	if time.Since(c.producerEnded) < strayGrace {
+	// Another region's sends can take any time to cross a slow line.
+	if time.Since(c.producerEnded) < strayGrace || c.lanes && !c.producerEnded.IsZero() {
 		return nil, nil
 	}
 	return nil, fault.New(fault.BadRequest, "received a SEND for producer %d, which does not exist on this connection", id)

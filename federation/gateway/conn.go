@@ -168,7 +168,7 @@ func (c *conn) handle(f wire.Frame) (*upstream, error) {
 	case pb.BaseCommand_CONNECT:
 		return nil, fault.New(fault.BadRequest, "received a second CONNECT on one connection")
 	case pb.BaseCommand_PING:
-		c.down.out.Command(pong)
+		c.showLife()
 	case pb.BaseCommand_PONG:
 		c.passPong()
 	case pb.BaseCommand_LOOKUP:

@@ -62,7 +62,9 @@ func (c *conn) steer(f wire.Frame) (to *upstream, named bool, err error) {
 	defer c.mu.Unlock()
 	h := c.handles[handleKey{s, id}]
 	if h == nil || h.creating != nil {
-		if f.Type == pb.BaseCommand_SEND && time.Since(c.producerEnded) > strayGrace {
+		// Another region's sends can take any time to cross a slow line.
+		late := time.Since(c.producerEnded) <= strayGrace || c.pinned && !c.producerEnded.IsZero()
+		if f.Type == pb.BaseCommand_SEND && !late {
 			return nil, true, fault.New(fault.BadRequest, "received a SEND for producer %d, which does not exist on this connection", id)
 		}
 		if h != nil && closes(f.Type) {

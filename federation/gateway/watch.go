@@ -69,6 +69,15 @@ func (c *conn) watchClient(quiet, tick time.Duration) {
 	case c.down.paused.Load() || c.pinned && quiet == 0:
 		// Its PINGs are stuck behind what a broker has not taken, or may be behind
 		// a large frame on a slow line. The C++ client counts only a PONG as life.
+		c.showLife()
+	}
+}
+
+// showLife sends the client a PONG, which tells another region how far it has been read.
+func (c *conn) showLife() {
+	if c.pinned {
+		c.down.out.Command(c.down.in.Progress())
+	} else {
 		c.down.out.Command(pong)
 	}
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"io"
+	"sync/atomic"
 	"time"
 
 	"parallax/internal/fault"
@@ -21,6 +22,7 @@ const (
 type Reader struct {
 	src      io.Reader
 	maxFrame int
+	total    atomic.Uint64 // of all reads
 
 	buf        []byte
 	start, end int       // buf[start:end] has been read and not yet lent out
@@ -97,6 +99,7 @@ func (r *Reader) Fill() error {
 
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n
+	r.total.Add(uint64(n))
 	switch {
 	case n > 0: // An error that came with bytes comes again on the next read.
 		return nil

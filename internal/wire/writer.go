@@ -34,6 +34,7 @@ type Writer struct {
 	queued  *Batch     // nil, or not empty
 	waiting []func()   // to be called when queued is taken; empty while that is nil
 	closed  bool       // nothing more is queued
+	taken   uint64     // the bytes of all earlier batches
 }
 
 // NewWriter starts a Writer. A failed write closes conn.
@@ -101,6 +102,16 @@ func (w *Writer) WaitReplies(ctx context.Context) error {
 	}
 }
 
+// Total returns how many bytes have ever been queued.
+func (w *Writer) Total() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.queued == nil {
+		return w.taken
+	}
+	return w.taken + uint64(w.queued.size())
+}
+
 // Closed reports whether frames are dropped, after a failed write or Finish.
 func (w *Writer) Closed() bool {
 	w.mu.Lock()
@@ -156,6 +167,9 @@ func (w *Writer) take() *Batch {
 	}
 	b, waiting := w.queued, w.waiting
 	w.queued, w.waiting = nil, nil
+	if b != nil {
+		w.taken += uint64(b.size())
+	}
 	w.mu.Unlock()
 	for _, f := range waiting {
 		f()

@@ -24,12 +24,6 @@ import (
 	"parallax/internal/wire/pb"
 )
 
-// A connection pings at every interval, and is given up after three silent ones.
-const (
-	pingInterval = 5 * time.Second
-	silenceLimit = 3
-)
-
 // RefusedError is a broker's answer that it will not do what was asked.
 type RefusedError struct {
 	Code    pb.ServerError
@@ -44,8 +38,12 @@ type Conn struct {
 	socket net.Conn
 	writer *wire.Writer
 	ids    atomic.Uint64 // of requests and producers
-	heard  atomic.Bool   // a frame arrived since the last keep-alive tick
+	heard  atomic.Bool   // an answer arrived since the last keep-alive tick
 	missed atomic.Int32  // ticks in a row before which none had arrived
+
+	opened     time.Time
+	forLinks   bool        // see Pool.ForLinks
+	superseded atomic.Bool // its Finder hands it out no more
 
 	greeting *pb.CommandConnected // written once, before greeted is closed
 	greeted  chan struct{}
@@ -56,13 +54,17 @@ type Conn struct {
 	err       error
 	requests  map[uint64]chan<- *pb.BaseCommand
 	producers map[uint64]Handler
+	arrived   uint64    // how many bytes the broker has said that it has read
+	arrivedAt time.Time // when that last rose
 }
 
 // connect greets the broker on socket, which it then owns.
-func connect(ctx context.Context, socket net.Conn, version string, lanes bool, to Target) (*Conn, error) {
+func (f *Finder) connect(ctx context.Context, socket net.Conn, to Target) (*Conn, error) {
 	c := &Conn{
 		target:    to,
 		socket:    socket,
+		opened:    time.Now(),
+		forLinks:  f.forLinks,
 		writer:    wire.NewWriter(socket),
 		greeted:   make(chan struct{}),
 		failed:    make(chan struct{}),
@@ -70,9 +72,9 @@ func connect(ctx context.Context, socket net.Conn, version string, lanes bool, t
 		producers: map[uint64]Handler{},
 	}
 	hello := &pb.CommandConnect{
-		ClientVersion:   &version,
+		ClientVersion:   &f.version,
 		ProtocolVersion: proto.Int32(wire.ProtocolVersion),
-		FeatureFlags:    &pb.FeatureFlags{SupportsLanes: &lanes},
+		FeatureFlags:    &pb.FeatureFlags{SupportsLanes: new(!f.application)},
 	}
 	if to.ProxyTo != "" {
 		hello.ProxyToBrokerUrl = &to.ProxyTo
@@ -112,9 +114,6 @@ func (c *Conn) MaxMessageSize() int {
 	return int(c.greeting.GetMaxMessageSize())
 }
 
-// Silent reports whether nothing has come from the broker for a whole interval between pings.
-func (c *Conn) Silent() bool { return c.missed.Load() > 0 && !c.heard.Load() }
-
 // Err returns why the connection ended, or nil while it lives.
 func (c *Conn) Err() error {
 	c.mu.Lock()
@@ -147,6 +146,11 @@ func (c *Conn) request(ctx context.Context, id uint64, cmd *pb.BaseCommand) (*pb
 	}()
 
 	c.writer.Command(cmd)
+	if c.forLinks {
+		var stop func()
+		ctx, stop = c.untilOverdue(ctx)
+		defer stop()
+	}
 	select {
 	case reply := <-replies:
 		if refusal := reply.GetError(); refusal != nil {
@@ -156,26 +160,7 @@ func (c *Conn) request(ctx context.Context, id uint64, cmd *pb.BaseCommand) (*pb
 	case <-c.failed:
 		return nil, c.Err()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%s did not answer %s: %w", c.Address(), cmd.GetType(), ctx.Err())
-	}
-}
-
-func (c *Conn) keepAlive() {
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.failed:
-			return
-		case <-ticker.C:
-		}
-		if c.heard.Swap(false) {
-			c.missed.Store(0)
-		} else if c.missed.Add(1) == silenceLimit {
-			c.Fail(fmt.Errorf("%s has been silent for %v", c.Address(), silenceLimit*pingInterval))
-			return
-		}
-		c.writer.Command(&pb.BaseCommand{Type: pb.BaseCommand_PING.Enum(), Ping: &pb.CommandPing{}})
+		return nil, fmt.Errorf("%s did not answer %s: %w", c.Address(), cmd.GetType(), context.Cause(ctx))
 	}
 }
 

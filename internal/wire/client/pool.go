@@ -14,6 +14,9 @@ const (
 	// A failed dial answers for this long, so that a thousand topics waiting
 	// for one dead broker make a few attempts a second between them.
 	failureLife = 100 * time.Millisecond
+	// Nothing pings an idle HTTP connection, so it must go before a link that
+	// has found the line silent could try it.
+	webIdleLife = 2 * time.Second
 )
 
 // Dialer opens a TCP connection, as net.Dialer.DialContext does.
@@ -24,6 +27,7 @@ type Finder struct {
 	version     string
 	dial        Dialer
 	application bool // its connections do not announce lanes
+	forLinks    bool // see Pool.ForLinks
 
 	life    context.Context // ends at Close
 	end     context.CancelFunc
@@ -69,13 +73,19 @@ func NewPool(serviceURL, listener, clientVersion string, dial Dialer) (*Pool, er
 		finder:   NewFinder(clientVersion, dial),
 		service:  svc,
 		listener: listener,
-		web:      &http.Client{Transport: &http.Transport{DialContext: dial, MaxConnsPerHost: 8, MaxIdleConnsPerHost: 8}},
+		web:      &http.Client{Transport: &http.Transport{DialContext: dial, MaxConnsPerHost: 8, MaxIdleConnsPerHost: 8, IdleConnTimeout: webIdleLife}},
 	}, nil
 }
 
 // AsApplication has the pool answered as a stock client would be, if it is called before
 // any use. A gateway serves a replicator, which announces lanes, from its own region only.
 func (p *Pool) AsApplication() { p.finder.application = true }
+
+// ForLinks, called before any use, suits the pool to callers that try for ever
+// and set no deadline. A request fails once it has been at the broker for
+// AnswerTimeout, however long it took to get there. And a connection that serves
+// no producer is not reused for long, since its name may lead elsewhere by now.
+func (p *Pool) ForLinks() { p.finder.forLinks, p.web.Timeout = true, AnswerTimeout }
 
 // Close ends every connection and waits for their goroutines.
 func (p *Pool) Close() {
@@ -126,7 +136,7 @@ func (a *attempt) spent() bool {
 		if a.err != nil {
 			return time.Since(a.at) >= failureLife
 		}
-		return a.conn.Err() != nil
+		return a.conn.Err() != nil || a.conn.supersede()
 	default:
 		return false
 	}
@@ -150,5 +160,5 @@ func (f *Finder) open(to Target) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connect(ctx, socket, f.version, !f.application, to)
+	return f.connect(ctx, socket, to)
 }

@@ -36,7 +36,10 @@ func (c *Conn) readFrames() error {
 		switch {
 		case err != nil:
 		case ok:
-			c.heard.Store(true)
+			// What a broker sends unasked does not show that it hears us.
+			if frame.Type != pb.BaseCommand_PING && frame.Type != pb.BaseCommand_CLOSE_PRODUCER {
+				c.heard.Store(true)
+			}
 			err = c.handle(frame)
 		default:
 			err = reader.Fill()
@@ -75,6 +78,8 @@ func (c *Conn) handle(frame wire.Frame) error {
 		close(c.greeted)
 	case pb.BaseCommand_PING:
 		c.writer.Command(&pb.BaseCommand{Type: pb.BaseCommand_PONG.Enum(), Pong: &pb.CommandPong{}})
+	case pb.BaseCommand_PONG:
+		c.noteRead(cmd.Pong.GetBytesRead())
 	case pb.BaseCommand_LOOKUP_RESPONSE:
 		c.reply(cmd.LookupTopicResponse.GetRequestId(), cmd)
 	case pb.BaseCommand_PRODUCER_SUCCESS:
@@ -90,7 +95,7 @@ func (c *Conn) handle(frame wire.Frame) error {
 		c.endProducer(cmd.SendError.GetProducerId(), &RefusedError{cmd.SendError.GetError(), cmd.SendError.GetMessage()})
 	case pb.BaseCommand_CLOSE_PRODUCER:
 		c.endProducer(cmd.CloseProducer.GetProducerId(), ErrDismissed)
-	default: // PONG, and the SUCCESS of a close, have no waiter
+	default: // the SUCCESS of a close has no waiter
 	}
 	return nil
 }

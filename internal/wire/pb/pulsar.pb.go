@@ -2286,7 +2286,10 @@ func (*CommandPing) Descriptor() ([]byte, []int) {
 }
 
 type CommandPong struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// To a client that announced supports_lanes: how many of its bytes have been
+	// read on this connection, so that it can tell a slow line from a stalled peer.
+	BytesRead     *uint64 `protobuf:"varint,1000,opt,name=bytes_read,json=bytesRead" json:"bytes_read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2319,6 +2322,13 @@ func (x *CommandPong) ProtoReflect() protoreflect.Message {
 // Deprecated: Use CommandPong.ProtoReflect.Descriptor instead.
 func (*CommandPong) Descriptor() ([]byte, []int) {
 	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CommandPong) GetBytesRead() uint64 {
+	if x != nil && x.BytesRead != nil {
+		return *x.BytesRead
+	}
+	return 0
 }
 
 type CommandSuccess struct {
@@ -5475,8 +5485,10 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\x10max_message_size\x18\x03 \x01(\x05R\x0emaxMessageSize\x12@\n" +
 	"\rfeature_flags\x18\x04 \x01(\v2\x1b.parallax.wire.FeatureFlagsR\ffeatureFlags\x12\x19\n" +
 	"\acluster\x18\xe8\a \x01(\tR\acluster\"\r\n" +
-	"\vCommandPing\"\r\n" +
-	"\vCommandPong\"/\n" +
+	"\vCommandPing\"-\n" +
+	"\vCommandPong\x12\x1e\n" +
+	"\n" +
+	"bytes_read\x18\xe8\a \x01(\x04R\tbytesRead\"/\n" +
 	"\x0eCommandSuccess\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x02(\x04R\trequestId\"y\n" +
