@@ -201,6 +201,6 @@ linters:
           allow: [parallax/internal/tools]
         leaves:
           list-mode: lax
-          files: ["!$test", "${base-path}/internal/{ackset,entry,fault,names,otlptest,telemetry}/**"]
+          files: ["!$test", "${base-path}/internal/{ackset,entry,fault,names,otlptest,telemetry,units}/**"]
           deny: *upwards
           allow: [parallax/internal/ackset, parallax/internal/entry, parallax/internal/fault, parallax/internal/names, parallax/internal/telemetry]
