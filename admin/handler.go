@@ -21,6 +21,7 @@ import (
 
 	"parallax/broker"
 	"parallax/federation"
+	"parallax/federation/sync"
 	"parallax/internal/fault"
 	"parallax/ledger"
 	"parallax/topology"
@@ -30,6 +31,7 @@ import (
 type Options struct {
 	Broker     *broker.Broker
 	Federation *federation.Config
+	Sync       *sync.Service // nil in a process without one
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -42,6 +44,7 @@ type Options struct {
 type handler struct {
 	broker       *broker.Broker
 	config       *federation.Config
+	sync         *sync.Service
 	meta         topology.Store
 	bookies      ledger.Bookies
 	persistence  federation.Persistence // the default
@@ -57,12 +60,14 @@ type handler struct {
 func NewHandler(o Options) http.Handler {
 	h := &handler{
 		broker: o.Broker, config: o.Federation, meta: o.Meta, bookies: o.Bookies, decommission: o.Decommission, version: o.Version,
+		sync:        o.Sync,
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
 		origins:     http.NewCrossOriginProtection(),
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
+	h.mount(h.mux, h.syncRoutes())
 	h.mux.Handle(broker.PeerPath, o.Broker.PeerHandler())
 	second := http.NewServeMux()
 	h.mount(second, h.bundleRoutes())

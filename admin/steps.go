@@ -23,11 +23,15 @@ func (h *handler) refresh(ctx context.Context) {
 
 // spreading has the other brokers take up the configuration that an action
 // wrote before the caller hears of it, and so before its clients reach them.
+// So do the other regions, as far as they answer.
 func (h *handler) spreading(do action) action {
 	return func(c *call) (any, error) {
 		answer, err := do(c)
 		if err == nil {
 			h.broker.Spread(c.ctx)
+		}
+		if err == nil && h.sync != nil {
+			h.sync.Flush(c.ctx)
 		}
 		return answer, err
 	}

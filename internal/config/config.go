@@ -65,6 +65,8 @@ type Config struct {
 	Bundles              int
 	ReplicationQueueSize int // in entries; 0 leaves only the window in bytes
 
+	FederationSync bool
+
 	Rules policy.Rules // the defaults
 
 	DeleteInactivePartitioned bool

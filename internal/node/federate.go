@@ -6,13 +6,19 @@ import (
 
 	"parallax/admin"
 	"parallax/federation/control"
+	"parallax/federation/sync"
 )
 
 // federate starts what works with the other regions, once the broker runs, and
 // returns the handler of the web port.
-func (r *Region) federate(_ context.Context, api admin.Options) http.Handler {
+func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 	calls := control.New(control.Options{Region: r.identity, Federation: r.federation})
 	r.onStop(func() error { calls.Close(); return nil })
+
+	syncer := sync.Start(ctx, sync.Options{Calls: calls, Federation: r.federation, Broker: r.broker, Off: !r.options.Config.FederationSync, Log: r.log})
+	r.onStop(func() error { syncer.Close(); return nil })
+	r.measure(syncer)
+	api.Sync = syncer
 
 	return calls.Before(admin.NewHandler(api))
 }

@@ -1,0 +1,155 @@
+package sync
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// compareEvery is the longest that a link is quiet.
+	compareEvery = 5 * time.Second
+	// retryEvery is the pause after a peer did not answer.
+	retryEvery = time.Second
+)
+
+// effort is how much a round does. Each includes those before it.
+type effort uint8
+
+const (
+	look    effort = iota // find out how the peer stands
+	push                  // give it all that it lacks
+	compare               // trust no earlier round, and take all that it has too
+)
+
+// round is one exchange with a peer, shared by all who asked for it before it began.
+type round struct {
+	effort effort
+	done   chan struct{}
+	result Peer // set before done is closed
+}
+
+// link runs the rounds with one peer, one at a time.
+type link struct {
+	*Service
+	region string
+	ctx    context.Context
+	end    context.CancelFunc
+	wake   chan struct{}
+
+	sent, received, failures atomic.Uint64
+
+	progress // of run alone
+
+	guard sync.Mutex
+	peer  Peer
+	next  *round // nil if nobody has asked for one
+	slow  bool   // a Flush gave up on it, and no round has succeeded since
+}
+
+func newLink(s *Service, region string) *link {
+	l := &link{Service: s, region: region, wake: make(chan struct{}, 1)}
+	l.ctx, l.end = context.WithCancel(s.life)
+	l.peer = Peer{Region: region, State: CatchingUp, Reason: "no exchange has finished yet"}
+	return l
+}
+
+// ask returns a round that has not begun, and that will make at least this effort.
+func (l *link) ask(e effort) *round {
+	l.guard.Lock()
+	defer l.guard.Unlock()
+	if l.next == nil {
+		l.next = &round{done: make(chan struct{})}
+		signal(l.wake)
+	}
+	l.next.effort = max(l.next.effort, e)
+	return l.next
+}
+
+func (l *link) standing() Peer {
+	l.guard.Lock()
+	defer l.guard.Unlock()
+	return l.peer
+}
+
+// noteChange starts a round if a change of configuration may matter to it.
+func (l *link) noteChange(leads bool) {
+	switch state := l.standing().State; {
+	case state == Unreachable: // it is tried often enough
+	case leads:
+		l.ask(push)
+	case state != InStep:
+		l.ask(look)
+	}
+}
+
+// noteCall starts a round with a peer that has just shown that the last one's obstacle may be gone.
+func (l *link) noteCall() {
+	l.guard.Lock()
+	blocked := l.peer.State != InStep && l.peer.State != CatchingUp && l.peer.State != Refused
+	if blocked && l.peer.State != Unreachable { // a firewall may let calls through one way
+		l.peer.State, l.peer.Reason, l.peer.Namespaces = CatchingUp, l.region+" has just begun to sync", nil
+	}
+	l.guard.Unlock()
+	if blocked {
+		l.ask(look)
+	}
+}
+
+func (l *link) run() {
+	for pause := time.Duration(0); ; {
+		due := false
+		select {
+		case <-l.wake:
+		case <-time.After(pause):
+			due = true
+			l.ask(look)
+		case <-l.ctx.Done():
+			return
+		}
+		l.guard.Lock()
+		r := l.next
+		l.next = nil
+		l.guard.Unlock()
+		if r == nil {
+			continue
+		}
+
+		e := r.effort
+		if e == look && (l.broker.Leads() || due && l.differed) {
+			e = compare
+		}
+		r.result = l.conclude(l.exchange(l.ctx, e))
+		close(r.done)
+		if pause = compareEvery; r.result.State == Unreachable || r.result.State == CatchingUp {
+			pause = retryEvery
+		}
+		pause -= rand.N(pause / 4)
+	}
+}
+
+// conclude records how a round ended.
+func (l *link) conclude(err error) Peer {
+	l.guard.Lock()
+	defer l.guard.Unlock()
+	before, now := l.peer, standingAfter(err)
+	now.Region, now.LastExchange = l.region, before.LastExchange
+	switch {
+	case l.ctx.Err() != nil:
+		return now
+	case err == nil:
+		now.LastExchange, l.slow = time.Now(), false
+		if before.State.Degraded() {
+			l.log.Info("the configuration is in step with a region", "region", l.region)
+		}
+	case now.State.Degraded():
+		l.failures.Add(1)
+		if now.State != before.State {
+			l.log.Warn("the configuration is not in step with a region", "region", l.region, "state", now.State, "reason", now.Reason)
+		}
+	}
+	l.peer = now
+	return now
+}
