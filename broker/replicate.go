@@ -37,6 +37,9 @@ func (b *Broker) Replicate(ctx context.Context, name names.Topic, hello *pb.Lane
 		return nil, nil, err
 	}
 	welcome.Mark, welcome.Attached = &mark, new(producer != nil)
+	if producer != nil {
+		welcome.Earlier = producer.Earlier()
+	}
 	return producer, welcome, nil
 }
 

@@ -17,6 +17,9 @@ type Inbound struct {
 	address string
 	since   time.Time
 	source  *source
+
+	backfill bool           // the lane is the origin's own
+	earlier  []*pb.LaneMark // for a backfill: the origin's other marks at the handshake
 }
 
 // source is what statistics say of the traffic from one region.
@@ -44,7 +47,10 @@ func (s *Set) Greet(hello *pb.LaneHello, address string) (in *Inbound, mark uint
 		s.sources[origin] = &source{totals: s.totals(origin)}
 	}
 	s.sources[origin].totals.MissedEntries.Add(missed)
-	in = &Inbound{s, origin, entry.LaneID(hello.GetLaneId()), address, time.Now(), s.sources[origin]}
+	in = &Inbound{set: s, origin: origin, lane: entry.LaneID(hello.GetLaneId()), address: address, since: time.Now(), source: s.sources[origin]}
+	if in.backfill = hello.GetBackfill(); in.backfill {
+		in.earlier = s.marks.others(origin, in.lane)
+	}
 	in.source.current = in
 	return in, mark
 }
@@ -56,10 +62,13 @@ func (in *Inbound) Admit(number uint64, rawRoute []byte) (entry.Route, error) {
 	if err != nil {
 		return nil, fault.New(fault.BadRequest, "entry %d from %s: %w", number, in.origin, err)
 	}
+	if in.backfill {
+		return in.admitHistory(number, route)
+	}
 	// Replay must find in the stored route exactly the mark that moves here.
 	lane := in.set.laneHere(route)
 	if string(route.Origin()) != in.origin || lane.ID != in.lane || lane.Number != number {
-		return nil, fault.New(fault.BadRequest, "entry %d from %s is not in the lane that its producer opened", number, in.origin)
+		return nil, in.astray(number)
 	}
 	in.set.mu.Lock()
 	defer in.set.mu.Unlock()
@@ -68,6 +77,32 @@ func (in *Inbound) Admit(number uint64, rawRoute []byte) (entry.Route, error) {
 	}
 	return route, nil
 }
+
+// admitHistory is Admit for a backfill. The sender has passed over the numbers
+// from first up to the entry's own.
+func (in *Inbound) admitHistory(first uint64, route entry.Route) (entry.Route, error) {
+	own, former := route.Into(in.origin), in.set.laneHere(route)
+	if string(route.Origin()) != in.origin || own.ID != in.lane || own.Number < first {
+		return nil, in.astray(first)
+	}
+	in.set.mu.Lock()
+	defer in.set.mu.Unlock()
+	if own.Number > in.set.marks.number(in.lane) && former.Number > 0 && former.Number <= in.set.marks.number(former.ID) {
+		// The sender's next handshake tells it so.
+		return nil, fault.New(fault.Precondition, "entry %d from %s has arrived by another lane since the handshake", own.Number, in.origin)
+	}
+	if store, err := in.set.marks.admitRange(in.origin, in.lane, first, own.Number); !store {
+		return nil, err
+	}
+	return route.Rerouted(own.ID, own.Number, in.set.local), nil
+}
+
+func (in *Inbound) astray(number uint64) error {
+	return fault.New(fault.BadRequest, "entry %d from %s is not in the lane that its producer opened", number, in.origin)
+}
+
+// Earlier returns what a backfill's sender may pass over. The topic reveals it as it does the mark.
+func (in *Inbound) Earlier() []*pb.LaneMark { return in.earlier }
 
 // Count adds stored traffic to the statistics.
 func (in *Inbound) Count(messages, bytes int) {
@@ -87,11 +122,4 @@ func (in *Inbound) Close() {
 }
 
 // laneHere returns the route's lane into this region, or the zero Lane.
-func (s *Set) laneHere(route entry.Route) entry.Lane {
-	for lane := range route.Lanes() {
-		if string(lane.Destination) == s.local {
-			return lane
-		}
-	}
-	return entry.Lane{}
-}
+func (s *Set) laneHere(route entry.Route) entry.Lane { return route.Into(s.local) }

@@ -10,8 +10,9 @@ import (
 
 // marksPerOrigin is how many of an origin's lanes are remembered. It has one
 // at a time, but a handshake for a lane that it has left can still be on its
-// way, and must not push out the mark of the present one.
-const marksPerOrigin = 4
+// way, and must not push out the mark of the present one. A backfill needs the
+// marks of earlier memberships, to pass over what they brought.
+const marksPerOrigin = 64
 
 // marks is the inbound filter: the last number taken from each lane into this
 // region, oldest lane first. A lane without a mark stands at 0. It does no I/O.
@@ -41,7 +42,7 @@ func (m marks) encode() []*MarkState {
 }
 
 func (m marks) find(lane entry.LaneID) *mark {
-	for i := range m {
+	for i := len(m) - 1; i >= 0; i-- { // the lanes in use are the newest
 		if m[i].lane == lane {
 			return &m[i]
 		}
@@ -54,6 +55,16 @@ func (m marks) number(lane entry.LaneID) uint64 {
 		return k.number
 	}
 	return 0
+}
+
+// others returns the marks of an origin's lanes but one.
+func (m marks) others(origin string, lane entry.LaneID) (all []*pb.LaneMark) {
+	for _, k := range m {
+		if k.origin == origin && k.lane != lane {
+			all = append(all, &pb.LaneMark{LaneId: new(uint64(k.lane)), Number: new(k.number)})
+		}
+	}
+	return all
 }
 
 // raise moves a lane's mark up to number.
@@ -77,10 +88,15 @@ func (m *marks) raise(origin string, lane entry.LaneID, number uint64) {
 
 // admit decides an entry's fate: store it, drop it as a duplicate, or refuse it.
 func (m *marks) admit(origin string, lane entry.LaneID, number uint64) (store bool, err error) {
+	return m.admitRange(origin, lane, number, number)
+}
+
+// admitRange is admit for an entry that also stands for the numbers from first up to its own.
+func (m *marks) admitRange(origin string, lane entry.LaneID, first, number uint64) (store bool, err error) {
 	switch have := m.number(lane); {
 	case number <= have:
 		return false, nil
-	case number > have+1:
+	case first > have+1:
 		return false, fault.New(fault.Precondition, "entry %d from %s is out of turn: %d is next", number, origin, have+1)
 	}
 	m.raise(origin, lane, number)

@@ -28,6 +28,7 @@ type Producer struct {
 	conn    *Conn
 	id      uint64
 	schemas translation
+	sparse  entry.LaneID // see NumberBy
 }
 
 // OpenProducer sends cmd, whose producer and request ids it fills in, and waits for the answer.
@@ -79,6 +80,11 @@ func (p *Producer) Replicate(entries []entry.Stored, first uint64, origin string
 				Route:      e.Route(),
 				Traces:     traces[first+uint64(i)],
 			}
+			if p.sparse != 0 {
+				if send.HighestSequenceID = e.Route().Number(p.sparse); i > 0 {
+					send.SequenceID = entries[i-1].Route().Number(p.sparse) + 1
+				}
+			}
 			if e.Has(entry.Schema) {
 				send.Versioned, send.SchemaVersion = true, p.schemas.translate(wire.SchemaVersion(e.Body()))
 			}
@@ -87,6 +93,10 @@ func (p *Producer) Replicate(entries []entry.Stored, first uint64, origin string
 	})
 	p.schemas.missing = nil
 }
+
+// NumberBy has each entry cover the sequence ids from the last one sent up to
+// its own number in a lane, which is what its receipt then reports.
+func (p *Producer) NumberBy(lane entry.LaneID) { p.sparse = lane }
 
 // Close tells the broker, without waiting for its answer.
 func (p *Producer) Close() {

@@ -60,7 +60,7 @@ func (c *Conn) handle(frame wire.Frame) error {
 		h := c.producers[receipt.ProducerID]
 		c.mu.Unlock()
 		if h != nil {
-			h.Confirmed(receipt.SequenceID)
+			h.Confirmed(max(receipt.SequenceID, receipt.HighestSequenceID))
 		}
 		return nil
 	}

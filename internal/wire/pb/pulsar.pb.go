@@ -777,7 +777,7 @@ func (x *CommandSubscribe_SubType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandSubscribe_SubType.Descriptor instead.
 func (CommandSubscribe_SubType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type CommandSubscribe_InitialPosition int32
@@ -833,7 +833,7 @@ func (x *CommandSubscribe_InitialPosition) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandSubscribe_InitialPosition.Descriptor instead.
 func (CommandSubscribe_InitialPosition) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29, 1}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30, 1}
 }
 
 type CommandAck_AckType int32
@@ -889,7 +889,7 @@ func (x *CommandAck_AckType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandAck_AckType.Descriptor instead.
 func (CommandAck_AckType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{33, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Schema_Type int32
@@ -1011,7 +1011,7 @@ func (x *Schema_Type) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use Schema_Type.Descriptor instead.
 func (Schema_Type) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{41, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42, 0}
 }
 
 // BaseCommand begins every frame. The command is in the field whose number
@@ -3489,7 +3489,11 @@ type LaneHello struct {
 	// The same, as the sender would find it after a crash.
 	Checkpointed *uint64 `protobuf:"varint,9,opt,name=checkpointed" json:"checkpointed,omitempty"`
 	// The sender has lost or dropped the numbers up to this one.
-	GapThrough    *uint64 `protobuf:"varint,10,opt,name=gap_through,json=gapThrough" json:"gap_through,omitempty"`
+	GapThrough *uint64 `protobuf:"varint,10,opt,name=gap_through,json=gapThrough" json:"gap_through,omitempty"`
+	// The lane is the origin's own, and carries history. Its numbers have holes: a
+	// SEND's highest_sequence_id is its entry's number, and its sequence_id follows
+	// the number of the entry sent before it.
+	Backfill      *bool `protobuf:"varint,11,opt,name=backfill" json:"backfill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3594,13 +3598,22 @@ func (x *LaneHello) GetGapThrough() uint64 {
 	return 0
 }
 
+func (x *LaneHello) GetBackfill() bool {
+	if x != nil && x.Backfill != nil {
+		return *x.Backfill
+	}
+	return false
+}
+
 type LaneWelcome struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Identity *string                `protobuf:"bytes,1,req,name=identity" json:"identity,omitempty"`
 	// The last number that the receiver has stored. The sender resumes after it.
 	Mark *uint64 `protobuf:"varint,2,opt,name=mark" json:"mark,omitempty"`
 	// False if no producer was made: the topic is absent, or it was only announced.
-	Attached      *bool `protobuf:"varint,3,opt,name=attached" json:"attached,omitempty"`
+	Attached *bool `protobuf:"varint,3,opt,name=attached" json:"attached,omitempty"`
+	// For a backfill: how far the origin's other lanes into the receiver have come.
+	Earlier       []*LaneMark `protobuf:"bytes,4,rep,name=earlier" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3656,6 +3669,65 @@ func (x *LaneWelcome) GetAttached() bool {
 	return false
 }
 
+func (x *LaneWelcome) GetEarlier() []*LaneMark {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+type LaneMark struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LaneId        *uint64                `protobuf:"fixed64,1,req,name=lane_id,json=laneId" json:"lane_id,omitempty"`
+	Number        *uint64                `protobuf:"varint,2,req,name=number" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LaneMark) Reset() {
+	*x = LaneMark{}
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LaneMark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LaneMark) ProtoMessage() {}
+
+func (x *LaneMark) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LaneMark.ProtoReflect.Descriptor instead.
+func (*LaneMark) Descriptor() ([]byte, []int) {
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *LaneMark) GetLaneId() uint64 {
+	if x != nil && x.LaneId != nil {
+		return *x.LaneId
+	}
+	return 0
+}
+
+func (x *LaneMark) GetNumber() uint64 {
+	if x != nil && x.Number != nil {
+		return *x.Number
+	}
+	return 0
+}
+
 type IntRange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Start         *int32                 `protobuf:"varint,1,req,name=start" json:"start,omitempty"`
@@ -3666,7 +3738,7 @@ type IntRange struct {
 
 func (x *IntRange) Reset() {
 	*x = IntRange{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[27]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3678,7 +3750,7 @@ func (x *IntRange) String() string {
 func (*IntRange) ProtoMessage() {}
 
 func (x *IntRange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[27]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3691,7 +3763,7 @@ func (x *IntRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntRange.ProtoReflect.Descriptor instead.
 func (*IntRange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{27}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *IntRange) GetStart() int32 {
@@ -3719,7 +3791,7 @@ type KeySharedMeta struct {
 
 func (x *KeySharedMeta) Reset() {
 	*x = KeySharedMeta{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3731,7 +3803,7 @@ func (x *KeySharedMeta) String() string {
 func (*KeySharedMeta) ProtoMessage() {}
 
 func (x *KeySharedMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3744,7 +3816,7 @@ func (x *KeySharedMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySharedMeta.ProtoReflect.Descriptor instead.
 func (*KeySharedMeta) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{28}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *KeySharedMeta) GetKeySharedMode() KeySharedMode {
@@ -3801,7 +3873,7 @@ const (
 
 func (x *CommandSubscribe) Reset() {
 	*x = CommandSubscribe{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3813,7 +3885,7 @@ func (x *CommandSubscribe) String() string {
 func (*CommandSubscribe) ProtoMessage() {}
 
 func (x *CommandSubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3826,7 +3898,7 @@ func (x *CommandSubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandSubscribe.ProtoReflect.Descriptor instead.
 func (*CommandSubscribe) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CommandSubscribe) GetTopic() string {
@@ -3965,7 +4037,7 @@ type CommandActiveConsumerChange struct {
 
 func (x *CommandActiveConsumerChange) Reset() {
 	*x = CommandActiveConsumerChange{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3977,7 +4049,7 @@ func (x *CommandActiveConsumerChange) String() string {
 func (*CommandActiveConsumerChange) ProtoMessage() {}
 
 func (x *CommandActiveConsumerChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3990,7 +4062,7 @@ func (x *CommandActiveConsumerChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandActiveConsumerChange.ProtoReflect.Descriptor instead.
 func (*CommandActiveConsumerChange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CommandActiveConsumerChange) GetConsumerId() uint64 {
@@ -4017,7 +4089,7 @@ type CommandFlow struct {
 
 func (x *CommandFlow) Reset() {
 	*x = CommandFlow{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4029,7 +4101,7 @@ func (x *CommandFlow) String() string {
 func (*CommandFlow) ProtoMessage() {}
 
 func (x *CommandFlow) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4042,7 +4114,7 @@ func (x *CommandFlow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandFlow.ProtoReflect.Descriptor instead.
 func (*CommandFlow) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{31}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CommandFlow) GetConsumerId() uint64 {
@@ -4073,7 +4145,7 @@ type CommandMessage struct {
 
 func (x *CommandMessage) Reset() {
 	*x = CommandMessage{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4085,7 +4157,7 @@ func (x *CommandMessage) String() string {
 func (*CommandMessage) ProtoMessage() {}
 
 func (x *CommandMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4098,7 +4170,7 @@ func (x *CommandMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandMessage.ProtoReflect.Descriptor instead.
 func (*CommandMessage) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CommandMessage) GetConsumerId() uint64 {
@@ -4151,7 +4223,7 @@ type CommandAck struct {
 
 func (x *CommandAck) Reset() {
 	*x = CommandAck{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4163,7 +4235,7 @@ func (x *CommandAck) String() string {
 func (*CommandAck) ProtoMessage() {}
 
 func (x *CommandAck) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4176,7 +4248,7 @@ func (x *CommandAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandAck.ProtoReflect.Descriptor instead.
 func (*CommandAck) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{33}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CommandAck) GetConsumerId() uint64 {
@@ -4234,7 +4306,7 @@ type CommandAckResponse struct {
 
 func (x *CommandAckResponse) Reset() {
 	*x = CommandAckResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4246,7 +4318,7 @@ func (x *CommandAckResponse) String() string {
 func (*CommandAckResponse) ProtoMessage() {}
 
 func (x *CommandAckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4259,7 +4331,7 @@ func (x *CommandAckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandAckResponse.ProtoReflect.Descriptor instead.
 func (*CommandAckResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CommandAckResponse) GetConsumerId() uint64 {
@@ -4302,7 +4374,7 @@ type CommandRedeliverUnacknowledgedMessages struct {
 
 func (x *CommandRedeliverUnacknowledgedMessages) Reset() {
 	*x = CommandRedeliverUnacknowledgedMessages{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4314,7 +4386,7 @@ func (x *CommandRedeliverUnacknowledgedMessages) String() string {
 func (*CommandRedeliverUnacknowledgedMessages) ProtoMessage() {}
 
 func (x *CommandRedeliverUnacknowledgedMessages) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4327,7 +4399,7 @@ func (x *CommandRedeliverUnacknowledgedMessages) ProtoReflect() protoreflect.Mes
 
 // Deprecated: Use CommandRedeliverUnacknowledgedMessages.ProtoReflect.Descriptor instead.
 func (*CommandRedeliverUnacknowledgedMessages) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{35}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CommandRedeliverUnacknowledgedMessages) GetConsumerId() uint64 {
@@ -4363,7 +4435,7 @@ type CommandSeek struct {
 
 func (x *CommandSeek) Reset() {
 	*x = CommandSeek{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4375,7 +4447,7 @@ func (x *CommandSeek) String() string {
 func (*CommandSeek) ProtoMessage() {}
 
 func (x *CommandSeek) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4388,7 +4460,7 @@ func (x *CommandSeek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandSeek.ProtoReflect.Descriptor instead.
 func (*CommandSeek) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{36}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CommandSeek) GetConsumerId() uint64 {
@@ -4429,7 +4501,7 @@ type CommandGetLastMessageId struct {
 
 func (x *CommandGetLastMessageId) Reset() {
 	*x = CommandGetLastMessageId{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4441,7 +4513,7 @@ func (x *CommandGetLastMessageId) String() string {
 func (*CommandGetLastMessageId) ProtoMessage() {}
 
 func (x *CommandGetLastMessageId) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4454,7 +4526,7 @@ func (x *CommandGetLastMessageId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetLastMessageId.ProtoReflect.Descriptor instead.
 func (*CommandGetLastMessageId) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{37}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CommandGetLastMessageId) GetConsumerId() uint64 {
@@ -4483,7 +4555,7 @@ type CommandGetLastMessageIdResponse struct {
 
 func (x *CommandGetLastMessageIdResponse) Reset() {
 	*x = CommandGetLastMessageIdResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4495,7 +4567,7 @@ func (x *CommandGetLastMessageIdResponse) String() string {
 func (*CommandGetLastMessageIdResponse) ProtoMessage() {}
 
 func (x *CommandGetLastMessageIdResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4508,7 +4580,7 @@ func (x *CommandGetLastMessageIdResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetLastMessageIdResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetLastMessageIdResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{38}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CommandGetLastMessageIdResponse) GetRequestId() uint64 {
@@ -4543,7 +4615,7 @@ type CommandUnsubscribe struct {
 
 func (x *CommandUnsubscribe) Reset() {
 	*x = CommandUnsubscribe{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4555,7 +4627,7 @@ func (x *CommandUnsubscribe) String() string {
 func (*CommandUnsubscribe) ProtoMessage() {}
 
 func (x *CommandUnsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4568,7 +4640,7 @@ func (x *CommandUnsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandUnsubscribe.ProtoReflect.Descriptor instead.
 func (*CommandUnsubscribe) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{39}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CommandUnsubscribe) GetConsumerId() uint64 {
@@ -4603,7 +4675,7 @@ type CommandCloseConsumer struct {
 
 func (x *CommandCloseConsumer) Reset() {
 	*x = CommandCloseConsumer{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4615,7 +4687,7 @@ func (x *CommandCloseConsumer) String() string {
 func (*CommandCloseConsumer) ProtoMessage() {}
 
 func (x *CommandCloseConsumer) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4628,7 +4700,7 @@ func (x *CommandCloseConsumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandCloseConsumer.ProtoReflect.Descriptor instead.
 func (*CommandCloseConsumer) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{40}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CommandCloseConsumer) GetConsumerId() uint64 {
@@ -4657,7 +4729,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4669,7 +4741,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4682,7 +4754,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{41}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Schema) GetName() string {
@@ -4725,7 +4797,7 @@ type CommandGetSchema struct {
 
 func (x *CommandGetSchema) Reset() {
 	*x = CommandGetSchema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4737,7 +4809,7 @@ func (x *CommandGetSchema) String() string {
 func (*CommandGetSchema) ProtoMessage() {}
 
 func (x *CommandGetSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4750,7 +4822,7 @@ func (x *CommandGetSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetSchema.ProtoReflect.Descriptor instead.
 func (*CommandGetSchema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *CommandGetSchema) GetRequestId() uint64 {
@@ -4787,7 +4859,7 @@ type CommandGetSchemaResponse struct {
 
 func (x *CommandGetSchemaResponse) Reset() {
 	*x = CommandGetSchemaResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4799,7 +4871,7 @@ func (x *CommandGetSchemaResponse) String() string {
 func (*CommandGetSchemaResponse) ProtoMessage() {}
 
 func (x *CommandGetSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4812,7 +4884,7 @@ func (x *CommandGetSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetSchemaResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{43}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *CommandGetSchemaResponse) GetRequestId() uint64 {
@@ -4863,7 +4935,7 @@ type CommandGetOrCreateSchema struct {
 
 func (x *CommandGetOrCreateSchema) Reset() {
 	*x = CommandGetOrCreateSchema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4875,7 +4947,7 @@ func (x *CommandGetOrCreateSchema) String() string {
 func (*CommandGetOrCreateSchema) ProtoMessage() {}
 
 func (x *CommandGetOrCreateSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4888,7 +4960,7 @@ func (x *CommandGetOrCreateSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetOrCreateSchema.ProtoReflect.Descriptor instead.
 func (*CommandGetOrCreateSchema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{44}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CommandGetOrCreateSchema) GetRequestId() uint64 {
@@ -4933,7 +5005,7 @@ type SchemaLineage struct {
 
 func (x *SchemaLineage) Reset() {
 	*x = SchemaLineage{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4945,7 +5017,7 @@ func (x *SchemaLineage) String() string {
 func (*SchemaLineage) ProtoMessage() {}
 
 func (x *SchemaLineage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4958,7 +5030,7 @@ func (x *SchemaLineage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaLineage.ProtoReflect.Descriptor instead.
 func (*SchemaLineage) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{45}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SchemaLineage) GetDestination() string {
@@ -4994,7 +5066,7 @@ type CommandGetOrCreateSchemaResponse struct {
 
 func (x *CommandGetOrCreateSchemaResponse) Reset() {
 	*x = CommandGetOrCreateSchemaResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5006,7 +5078,7 @@ func (x *CommandGetOrCreateSchemaResponse) String() string {
 func (*CommandGetOrCreateSchemaResponse) ProtoMessage() {}
 
 func (x *CommandGetOrCreateSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5019,7 +5091,7 @@ func (x *CommandGetOrCreateSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetOrCreateSchemaResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetOrCreateSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{46}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CommandGetOrCreateSchemaResponse) GetRequestId() uint64 {
@@ -5059,7 +5131,7 @@ type RefusedRequest struct {
 
 func (x *RefusedRequest) Reset() {
 	*x = RefusedRequest{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5071,7 +5143,7 @@ func (x *RefusedRequest) String() string {
 func (*RefusedRequest) ProtoMessage() {}
 
 func (x *RefusedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5084,7 +5156,7 @@ func (x *RefusedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusedRequest.ProtoReflect.Descriptor instead.
 func (*RefusedRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{47}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RefusedRequest) GetRequestId() uint64 {
@@ -5105,7 +5177,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5117,7 +5189,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5130,7 +5202,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{48}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Refusal) GetRequestId() uint64 {
@@ -5165,7 +5237,7 @@ type RefusedTxnRequest struct {
 
 func (x *RefusedTxnRequest) Reset() {
 	*x = RefusedTxnRequest{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5177,7 +5249,7 @@ func (x *RefusedTxnRequest) String() string {
 func (*RefusedTxnRequest) ProtoMessage() {}
 
 func (x *RefusedTxnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5190,7 +5262,7 @@ func (x *RefusedTxnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusedTxnRequest.ProtoReflect.Descriptor instead.
 func (*RefusedTxnRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{49}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RefusedTxnRequest) GetRequestId() uint64 {
@@ -5227,7 +5299,7 @@ type TxnRefusal struct {
 
 func (x *TxnRefusal) Reset() {
 	*x = TxnRefusal{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5239,7 +5311,7 @@ func (x *TxnRefusal) String() string {
 func (*TxnRefusal) ProtoMessage() {}
 
 func (x *TxnRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5252,7 +5324,7 @@ func (x *TxnRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnRefusal.ProtoReflect.Descriptor instead.
 func (*TxnRefusal) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{50}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *TxnRefusal) GetRequestId() uint64 {
@@ -5619,7 +5691,7 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\vproducer_id\x18\x01 \x02(\x04R\n" +
 	"producerId\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x02(\x04R\trequestId\"\xd5\x02\n" +
+	"request_id\x18\x02 \x02(\x04R\trequestId\"\xf1\x02\n" +
 	"\tLaneHello\x12\x16\n" +
 	"\x06origin\x18\x01 \x02(\tR\x06origin\x12'\n" +
 	"\x0forigin_identity\x18\x02 \x02(\tR\x0eoriginIdentity\x12 \n" +
@@ -5634,11 +5706,16 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\fcheckpointed\x18\t \x01(\x04R\fcheckpointed\x12\x1f\n" +
 	"\vgap_through\x18\n" +
 	" \x01(\x04R\n" +
-	"gapThrough\"Y\n" +
+	"gapThrough\x12\x1a\n" +
+	"\bbackfill\x18\v \x01(\bR\bbackfill\"\x8c\x01\n" +
 	"\vLaneWelcome\x12\x1a\n" +
 	"\bidentity\x18\x01 \x02(\tR\bidentity\x12\x12\n" +
 	"\x04mark\x18\x02 \x01(\x04R\x04mark\x12\x1a\n" +
-	"\battached\x18\x03 \x01(\bR\battached\"2\n" +
+	"\battached\x18\x03 \x01(\bR\battached\x121\n" +
+	"\aearlier\x18\x04 \x03(\v2\x17.parallax.wire.LaneMarkR\aearlier\";\n" +
+	"\bLaneMark\x12\x17\n" +
+	"\alane_id\x18\x01 \x02(\x06R\x06laneId\x12\x16\n" +
+	"\x06number\x18\x02 \x02(\x04R\x06number\"2\n" +
 	"\bIntRange\x12\x14\n" +
 	"\x05start\x18\x01 \x02(\x05R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x02(\x05R\x03end\"\xc6\x01\n" +
@@ -5901,7 +5978,7 @@ func file_internal_wire_pb_pulsar_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_wire_pb_pulsar_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
-var file_internal_wire_pb_pulsar_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_internal_wire_pb_pulsar_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_internal_wire_pb_pulsar_proto_goTypes = []any{
 	(ServerError)(0),                                        // 0: parallax.wire.ServerError
 	(CompressionType)(0),                                    // 1: parallax.wire.CompressionType
@@ -5942,30 +6019,31 @@ var file_internal_wire_pb_pulsar_proto_goTypes = []any{
 	(*CommandCloseProducer)(nil),                            // 36: parallax.wire.CommandCloseProducer
 	(*LaneHello)(nil),                                       // 37: parallax.wire.LaneHello
 	(*LaneWelcome)(nil),                                     // 38: parallax.wire.LaneWelcome
-	(*IntRange)(nil),                                        // 39: parallax.wire.IntRange
-	(*KeySharedMeta)(nil),                                   // 40: parallax.wire.KeySharedMeta
-	(*CommandSubscribe)(nil),                                // 41: parallax.wire.CommandSubscribe
-	(*CommandActiveConsumerChange)(nil),                     // 42: parallax.wire.CommandActiveConsumerChange
-	(*CommandFlow)(nil),                                     // 43: parallax.wire.CommandFlow
-	(*CommandMessage)(nil),                                  // 44: parallax.wire.CommandMessage
-	(*CommandAck)(nil),                                      // 45: parallax.wire.CommandAck
-	(*CommandAckResponse)(nil),                              // 46: parallax.wire.CommandAckResponse
-	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 47: parallax.wire.CommandRedeliverUnacknowledgedMessages
-	(*CommandSeek)(nil),                                     // 48: parallax.wire.CommandSeek
-	(*CommandGetLastMessageId)(nil),                         // 49: parallax.wire.CommandGetLastMessageId
-	(*CommandGetLastMessageIdResponse)(nil),                 // 50: parallax.wire.CommandGetLastMessageIdResponse
-	(*CommandUnsubscribe)(nil),                              // 51: parallax.wire.CommandUnsubscribe
-	(*CommandCloseConsumer)(nil),                            // 52: parallax.wire.CommandCloseConsumer
-	(*Schema)(nil),                                          // 53: parallax.wire.Schema
-	(*CommandGetSchema)(nil),                                // 54: parallax.wire.CommandGetSchema
-	(*CommandGetSchemaResponse)(nil),                        // 55: parallax.wire.CommandGetSchemaResponse
-	(*CommandGetOrCreateSchema)(nil),                        // 56: parallax.wire.CommandGetOrCreateSchema
-	(*SchemaLineage)(nil),                                   // 57: parallax.wire.SchemaLineage
-	(*CommandGetOrCreateSchemaResponse)(nil),                // 58: parallax.wire.CommandGetOrCreateSchemaResponse
-	(*RefusedRequest)(nil),                                  // 59: parallax.wire.RefusedRequest
-	(*Refusal)(nil),                                         // 60: parallax.wire.Refusal
-	(*RefusedTxnRequest)(nil),                               // 61: parallax.wire.RefusedTxnRequest
-	(*TxnRefusal)(nil),                                      // 62: parallax.wire.TxnRefusal
+	(*LaneMark)(nil),                                        // 39: parallax.wire.LaneMark
+	(*IntRange)(nil),                                        // 40: parallax.wire.IntRange
+	(*KeySharedMeta)(nil),                                   // 41: parallax.wire.KeySharedMeta
+	(*CommandSubscribe)(nil),                                // 42: parallax.wire.CommandSubscribe
+	(*CommandActiveConsumerChange)(nil),                     // 43: parallax.wire.CommandActiveConsumerChange
+	(*CommandFlow)(nil),                                     // 44: parallax.wire.CommandFlow
+	(*CommandMessage)(nil),                                  // 45: parallax.wire.CommandMessage
+	(*CommandAck)(nil),                                      // 46: parallax.wire.CommandAck
+	(*CommandAckResponse)(nil),                              // 47: parallax.wire.CommandAckResponse
+	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 48: parallax.wire.CommandRedeliverUnacknowledgedMessages
+	(*CommandSeek)(nil),                                     // 49: parallax.wire.CommandSeek
+	(*CommandGetLastMessageId)(nil),                         // 50: parallax.wire.CommandGetLastMessageId
+	(*CommandGetLastMessageIdResponse)(nil),                 // 51: parallax.wire.CommandGetLastMessageIdResponse
+	(*CommandUnsubscribe)(nil),                              // 52: parallax.wire.CommandUnsubscribe
+	(*CommandCloseConsumer)(nil),                            // 53: parallax.wire.CommandCloseConsumer
+	(*Schema)(nil),                                          // 54: parallax.wire.Schema
+	(*CommandGetSchema)(nil),                                // 55: parallax.wire.CommandGetSchema
+	(*CommandGetSchemaResponse)(nil),                        // 56: parallax.wire.CommandGetSchemaResponse
+	(*CommandGetOrCreateSchema)(nil),                        // 57: parallax.wire.CommandGetOrCreateSchema
+	(*SchemaLineage)(nil),                                   // 58: parallax.wire.SchemaLineage
+	(*CommandGetOrCreateSchemaResponse)(nil),                // 59: parallax.wire.CommandGetOrCreateSchemaResponse
+	(*RefusedRequest)(nil),                                  // 60: parallax.wire.RefusedRequest
+	(*Refusal)(nil),                                         // 61: parallax.wire.Refusal
+	(*RefusedTxnRequest)(nil),                               // 62: parallax.wire.RefusedTxnRequest
+	(*TxnRefusal)(nil),                                      // 63: parallax.wire.TxnRefusal
 }
 var file_internal_wire_pb_pulsar_proto_depIdxs = []int32{
 	4,   // 0: parallax.wire.BaseCommand.type:type_name -> parallax.wire.BaseCommand.Type
@@ -5987,40 +6065,40 @@ var file_internal_wire_pb_pulsar_proto_depIdxs = []int32{
 	34,  // 16: parallax.wire.BaseCommand.send_receipt:type_name -> parallax.wire.CommandSendReceipt
 	35,  // 17: parallax.wire.BaseCommand.send_error:type_name -> parallax.wire.CommandSendError
 	36,  // 18: parallax.wire.BaseCommand.close_producer:type_name -> parallax.wire.CommandCloseProducer
-	41,  // 19: parallax.wire.BaseCommand.subscribe:type_name -> parallax.wire.CommandSubscribe
-	42,  // 20: parallax.wire.BaseCommand.active_consumer_change:type_name -> parallax.wire.CommandActiveConsumerChange
-	43,  // 21: parallax.wire.BaseCommand.flow:type_name -> parallax.wire.CommandFlow
-	44,  // 22: parallax.wire.BaseCommand.message:type_name -> parallax.wire.CommandMessage
-	45,  // 23: parallax.wire.BaseCommand.ack:type_name -> parallax.wire.CommandAck
-	46,  // 24: parallax.wire.BaseCommand.ackResponse:type_name -> parallax.wire.CommandAckResponse
-	47,  // 25: parallax.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> parallax.wire.CommandRedeliverUnacknowledgedMessages
-	48,  // 26: parallax.wire.BaseCommand.seek:type_name -> parallax.wire.CommandSeek
-	49,  // 27: parallax.wire.BaseCommand.getLastMessageId:type_name -> parallax.wire.CommandGetLastMessageId
-	50,  // 28: parallax.wire.BaseCommand.getLastMessageIdResponse:type_name -> parallax.wire.CommandGetLastMessageIdResponse
-	51,  // 29: parallax.wire.BaseCommand.unsubscribe:type_name -> parallax.wire.CommandUnsubscribe
-	52,  // 30: parallax.wire.BaseCommand.close_consumer:type_name -> parallax.wire.CommandCloseConsumer
-	54,  // 31: parallax.wire.BaseCommand.getSchema:type_name -> parallax.wire.CommandGetSchema
-	55,  // 32: parallax.wire.BaseCommand.getSchemaResponse:type_name -> parallax.wire.CommandGetSchemaResponse
-	56,  // 33: parallax.wire.BaseCommand.getOrCreateSchema:type_name -> parallax.wire.CommandGetOrCreateSchema
-	58,  // 34: parallax.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> parallax.wire.CommandGetOrCreateSchemaResponse
-	59,  // 35: parallax.wire.BaseCommand.consumerStats:type_name -> parallax.wire.RefusedRequest
-	60,  // 36: parallax.wire.BaseCommand.consumerStatsResponse:type_name -> parallax.wire.Refusal
-	59,  // 37: parallax.wire.BaseCommand.watchTopicList:type_name -> parallax.wire.RefusedRequest
-	59,  // 38: parallax.wire.BaseCommand.watchTopicListClose:type_name -> parallax.wire.RefusedRequest
-	59,  // 39: parallax.wire.BaseCommand.tcClientConnectRequest:type_name -> parallax.wire.RefusedRequest
-	60,  // 40: parallax.wire.BaseCommand.tcClientConnectResponse:type_name -> parallax.wire.Refusal
-	59,  // 41: parallax.wire.BaseCommand.newTxn:type_name -> parallax.wire.RefusedRequest
-	62,  // 42: parallax.wire.BaseCommand.newTxnResponse:type_name -> parallax.wire.TxnRefusal
-	61,  // 43: parallax.wire.BaseCommand.addPartitionToTxn:type_name -> parallax.wire.RefusedTxnRequest
-	62,  // 44: parallax.wire.BaseCommand.addPartitionToTxnResponse:type_name -> parallax.wire.TxnRefusal
-	61,  // 45: parallax.wire.BaseCommand.addSubscriptionToTxn:type_name -> parallax.wire.RefusedTxnRequest
-	62,  // 46: parallax.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> parallax.wire.TxnRefusal
-	61,  // 47: parallax.wire.BaseCommand.endTxn:type_name -> parallax.wire.RefusedTxnRequest
-	62,  // 48: parallax.wire.BaseCommand.endTxnResponse:type_name -> parallax.wire.TxnRefusal
-	61,  // 49: parallax.wire.BaseCommand.endTxnOnPartition:type_name -> parallax.wire.RefusedTxnRequest
-	62,  // 50: parallax.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> parallax.wire.TxnRefusal
-	61,  // 51: parallax.wire.BaseCommand.endTxnOnSubscription:type_name -> parallax.wire.RefusedTxnRequest
-	62,  // 52: parallax.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> parallax.wire.TxnRefusal
+	42,  // 19: parallax.wire.BaseCommand.subscribe:type_name -> parallax.wire.CommandSubscribe
+	43,  // 20: parallax.wire.BaseCommand.active_consumer_change:type_name -> parallax.wire.CommandActiveConsumerChange
+	44,  // 21: parallax.wire.BaseCommand.flow:type_name -> parallax.wire.CommandFlow
+	45,  // 22: parallax.wire.BaseCommand.message:type_name -> parallax.wire.CommandMessage
+	46,  // 23: parallax.wire.BaseCommand.ack:type_name -> parallax.wire.CommandAck
+	47,  // 24: parallax.wire.BaseCommand.ackResponse:type_name -> parallax.wire.CommandAckResponse
+	48,  // 25: parallax.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> parallax.wire.CommandRedeliverUnacknowledgedMessages
+	49,  // 26: parallax.wire.BaseCommand.seek:type_name -> parallax.wire.CommandSeek
+	50,  // 27: parallax.wire.BaseCommand.getLastMessageId:type_name -> parallax.wire.CommandGetLastMessageId
+	51,  // 28: parallax.wire.BaseCommand.getLastMessageIdResponse:type_name -> parallax.wire.CommandGetLastMessageIdResponse
+	52,  // 29: parallax.wire.BaseCommand.unsubscribe:type_name -> parallax.wire.CommandUnsubscribe
+	53,  // 30: parallax.wire.BaseCommand.close_consumer:type_name -> parallax.wire.CommandCloseConsumer
+	55,  // 31: parallax.wire.BaseCommand.getSchema:type_name -> parallax.wire.CommandGetSchema
+	56,  // 32: parallax.wire.BaseCommand.getSchemaResponse:type_name -> parallax.wire.CommandGetSchemaResponse
+	57,  // 33: parallax.wire.BaseCommand.getOrCreateSchema:type_name -> parallax.wire.CommandGetOrCreateSchema
+	59,  // 34: parallax.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> parallax.wire.CommandGetOrCreateSchemaResponse
+	60,  // 35: parallax.wire.BaseCommand.consumerStats:type_name -> parallax.wire.RefusedRequest
+	61,  // 36: parallax.wire.BaseCommand.consumerStatsResponse:type_name -> parallax.wire.Refusal
+	60,  // 37: parallax.wire.BaseCommand.watchTopicList:type_name -> parallax.wire.RefusedRequest
+	60,  // 38: parallax.wire.BaseCommand.watchTopicListClose:type_name -> parallax.wire.RefusedRequest
+	60,  // 39: parallax.wire.BaseCommand.tcClientConnectRequest:type_name -> parallax.wire.RefusedRequest
+	61,  // 40: parallax.wire.BaseCommand.tcClientConnectResponse:type_name -> parallax.wire.Refusal
+	60,  // 41: parallax.wire.BaseCommand.newTxn:type_name -> parallax.wire.RefusedRequest
+	63,  // 42: parallax.wire.BaseCommand.newTxnResponse:type_name -> parallax.wire.TxnRefusal
+	62,  // 43: parallax.wire.BaseCommand.addPartitionToTxn:type_name -> parallax.wire.RefusedTxnRequest
+	63,  // 44: parallax.wire.BaseCommand.addPartitionToTxnResponse:type_name -> parallax.wire.TxnRefusal
+	62,  // 45: parallax.wire.BaseCommand.addSubscriptionToTxn:type_name -> parallax.wire.RefusedTxnRequest
+	63,  // 46: parallax.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> parallax.wire.TxnRefusal
+	62,  // 47: parallax.wire.BaseCommand.endTxn:type_name -> parallax.wire.RefusedTxnRequest
+	63,  // 48: parallax.wire.BaseCommand.endTxnResponse:type_name -> parallax.wire.TxnRefusal
+	62,  // 49: parallax.wire.BaseCommand.endTxnOnPartition:type_name -> parallax.wire.RefusedTxnRequest
+	63,  // 50: parallax.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> parallax.wire.TxnRefusal
+	62,  // 51: parallax.wire.BaseCommand.endTxnOnSubscription:type_name -> parallax.wire.RefusedTxnRequest
+	63,  // 52: parallax.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> parallax.wire.TxnRefusal
 	14,  // 53: parallax.wire.MessageIdData.first_chunk_message_id:type_name -> parallax.wire.MessageIdData
 	13,  // 54: parallax.wire.EncryptionKeys.metadata:type_name -> parallax.wire.KeyValue
 	13,  // 55: parallax.wire.MessageMetadata.properties:type_name -> parallax.wire.KeyValue
@@ -6036,43 +6114,44 @@ var file_internal_wire_pb_pulsar_proto_depIdxs = []int32{
 	0,   // 65: parallax.wire.CommandPartitionedTopicMetadataResponse.error:type_name -> parallax.wire.ServerError
 	7,   // 66: parallax.wire.CommandGetTopicsOfNamespace.mode:type_name -> parallax.wire.CommandGetTopicsOfNamespace.Mode
 	13,  // 67: parallax.wire.CommandProducer.metadata:type_name -> parallax.wire.KeyValue
-	53,  // 68: parallax.wire.CommandProducer.schema:type_name -> parallax.wire.Schema
+	54,  // 68: parallax.wire.CommandProducer.schema:type_name -> parallax.wire.Schema
 	2,   // 69: parallax.wire.CommandProducer.producer_access_mode:type_name -> parallax.wire.ProducerAccessMode
 	37,  // 70: parallax.wire.CommandProducer.lane:type_name -> parallax.wire.LaneHello
 	38,  // 71: parallax.wire.CommandProducerSuccess.lane:type_name -> parallax.wire.LaneWelcome
 	14,  // 72: parallax.wire.CommandSendReceipt.message_id:type_name -> parallax.wire.MessageIdData
 	0,   // 73: parallax.wire.CommandSendError.error:type_name -> parallax.wire.ServerError
-	3,   // 74: parallax.wire.KeySharedMeta.keySharedMode:type_name -> parallax.wire.KeySharedMode
-	39,  // 75: parallax.wire.KeySharedMeta.hashRanges:type_name -> parallax.wire.IntRange
-	8,   // 76: parallax.wire.CommandSubscribe.subType:type_name -> parallax.wire.CommandSubscribe.SubType
-	13,  // 77: parallax.wire.CommandSubscribe.subscription_properties:type_name -> parallax.wire.KeyValue
-	9,   // 78: parallax.wire.CommandSubscribe.initialPosition:type_name -> parallax.wire.CommandSubscribe.InitialPosition
-	14,  // 79: parallax.wire.CommandSubscribe.start_message_id:type_name -> parallax.wire.MessageIdData
-	13,  // 80: parallax.wire.CommandSubscribe.metadata:type_name -> parallax.wire.KeyValue
-	53,  // 81: parallax.wire.CommandSubscribe.schema:type_name -> parallax.wire.Schema
-	40,  // 82: parallax.wire.CommandSubscribe.keySharedMeta:type_name -> parallax.wire.KeySharedMeta
-	14,  // 83: parallax.wire.CommandMessage.message_id:type_name -> parallax.wire.MessageIdData
-	10,  // 84: parallax.wire.CommandAck.ack_type:type_name -> parallax.wire.CommandAck.AckType
-	14,  // 85: parallax.wire.CommandAck.message_id:type_name -> parallax.wire.MessageIdData
-	0,   // 86: parallax.wire.CommandAckResponse.error:type_name -> parallax.wire.ServerError
-	14,  // 87: parallax.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> parallax.wire.MessageIdData
-	14,  // 88: parallax.wire.CommandSeek.message_id:type_name -> parallax.wire.MessageIdData
-	14,  // 89: parallax.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> parallax.wire.MessageIdData
-	14,  // 90: parallax.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> parallax.wire.MessageIdData
-	11,  // 91: parallax.wire.Schema.type:type_name -> parallax.wire.Schema.Type
-	13,  // 92: parallax.wire.Schema.properties:type_name -> parallax.wire.KeyValue
-	0,   // 93: parallax.wire.CommandGetSchemaResponse.error_code:type_name -> parallax.wire.ServerError
-	53,  // 94: parallax.wire.CommandGetSchemaResponse.schema:type_name -> parallax.wire.Schema
-	53,  // 95: parallax.wire.CommandGetOrCreateSchema.schema:type_name -> parallax.wire.Schema
-	57,  // 96: parallax.wire.CommandGetOrCreateSchema.lineage:type_name -> parallax.wire.SchemaLineage
-	0,   // 97: parallax.wire.CommandGetOrCreateSchemaResponse.error_code:type_name -> parallax.wire.ServerError
-	0,   // 98: parallax.wire.Refusal.error:type_name -> parallax.wire.ServerError
-	0,   // 99: parallax.wire.TxnRefusal.error:type_name -> parallax.wire.ServerError
-	100, // [100:100] is the sub-list for method output_type
-	100, // [100:100] is the sub-list for method input_type
-	100, // [100:100] is the sub-list for extension type_name
-	100, // [100:100] is the sub-list for extension extendee
-	0,   // [0:100] is the sub-list for field type_name
+	39,  // 74: parallax.wire.LaneWelcome.earlier:type_name -> parallax.wire.LaneMark
+	3,   // 75: parallax.wire.KeySharedMeta.keySharedMode:type_name -> parallax.wire.KeySharedMode
+	40,  // 76: parallax.wire.KeySharedMeta.hashRanges:type_name -> parallax.wire.IntRange
+	8,   // 77: parallax.wire.CommandSubscribe.subType:type_name -> parallax.wire.CommandSubscribe.SubType
+	13,  // 78: parallax.wire.CommandSubscribe.subscription_properties:type_name -> parallax.wire.KeyValue
+	9,   // 79: parallax.wire.CommandSubscribe.initialPosition:type_name -> parallax.wire.CommandSubscribe.InitialPosition
+	14,  // 80: parallax.wire.CommandSubscribe.start_message_id:type_name -> parallax.wire.MessageIdData
+	13,  // 81: parallax.wire.CommandSubscribe.metadata:type_name -> parallax.wire.KeyValue
+	54,  // 82: parallax.wire.CommandSubscribe.schema:type_name -> parallax.wire.Schema
+	41,  // 83: parallax.wire.CommandSubscribe.keySharedMeta:type_name -> parallax.wire.KeySharedMeta
+	14,  // 84: parallax.wire.CommandMessage.message_id:type_name -> parallax.wire.MessageIdData
+	10,  // 85: parallax.wire.CommandAck.ack_type:type_name -> parallax.wire.CommandAck.AckType
+	14,  // 86: parallax.wire.CommandAck.message_id:type_name -> parallax.wire.MessageIdData
+	0,   // 87: parallax.wire.CommandAckResponse.error:type_name -> parallax.wire.ServerError
+	14,  // 88: parallax.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> parallax.wire.MessageIdData
+	14,  // 89: parallax.wire.CommandSeek.message_id:type_name -> parallax.wire.MessageIdData
+	14,  // 90: parallax.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> parallax.wire.MessageIdData
+	14,  // 91: parallax.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> parallax.wire.MessageIdData
+	11,  // 92: parallax.wire.Schema.type:type_name -> parallax.wire.Schema.Type
+	13,  // 93: parallax.wire.Schema.properties:type_name -> parallax.wire.KeyValue
+	0,   // 94: parallax.wire.CommandGetSchemaResponse.error_code:type_name -> parallax.wire.ServerError
+	54,  // 95: parallax.wire.CommandGetSchemaResponse.schema:type_name -> parallax.wire.Schema
+	54,  // 96: parallax.wire.CommandGetOrCreateSchema.schema:type_name -> parallax.wire.Schema
+	58,  // 97: parallax.wire.CommandGetOrCreateSchema.lineage:type_name -> parallax.wire.SchemaLineage
+	0,   // 98: parallax.wire.CommandGetOrCreateSchemaResponse.error_code:type_name -> parallax.wire.ServerError
+	0,   // 99: parallax.wire.Refusal.error:type_name -> parallax.wire.ServerError
+	0,   // 100: parallax.wire.TxnRefusal.error:type_name -> parallax.wire.ServerError
+	101, // [101:101] is the sub-list for method output_type
+	101, // [101:101] is the sub-list for method input_type
+	101, // [101:101] is the sub-list for extension type_name
+	101, // [101:101] is the sub-list for extension extendee
+	0,   // [0:101] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_pb_pulsar_proto_init() }
@@ -6086,7 +6165,7 @@ func file_internal_wire_pb_pulsar_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_pb_pulsar_proto_rawDesc), len(file_internal_wire_pb_pulsar_proto_rawDesc)),
 			NumEnums:      12,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
