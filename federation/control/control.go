@@ -19,6 +19,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -52,8 +53,9 @@ type Endpoint struct {
 	server *grpc.Server
 
 	mu       sync.Mutex
-	handlers map[string]handler // by method
-	lines    map[string]*line   // by region
+	handlers map[string]handler   // by method
+	lines    map[string]*line     // by region
+	heard    map[string]time.Time // by registered region
 	closed   bool
 }
 
@@ -62,7 +64,7 @@ func New(o Options) *Endpoint {
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext
 	}
-	e := &Endpoint{opts: o, handlers: map[string]handler{}, lines: map[string]*line{}}
+	e := &Endpoint{opts: o, handlers: map[string]handler{}, lines: map[string]*line{}, heard: map[string]time.Time{}}
 	e.server = grpc.NewServer(grpc.ForceServerCodec(jsonCodec{}), grpc.UnknownServiceHandler(e.receive),
 		grpc.MaxRecvMsgSize(MaxMessageSize), grpc.MaxSendMsgSize(MaxMessageSize))
 	return e

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -72,10 +73,26 @@ func (e *Endpoint) receive(_ any, stream grpc.ServerStream) error {
 	method := strings.TrimPrefix(path, PathPrefix)
 	answer, admitted := e.admit(stream.Context(), method, r)
 	if admitted {
+		e.hear(r.From.Name)
 		answer = e.run(stream.Context(), method, r)
 	}
 	answer.From = e.opts.Region
 	return stream.SendMsg(answer)
+}
+
+// LastHeard returns when a call from a registered region last reached this broker, or the zero time.
+func (e *Endpoint) LastHeard(region string) time.Time {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.heard[region]
+}
+
+func (e *Endpoint) hear(region string) {
+	if _, registered := e.opts.Federation.View().Cluster(region); registered {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.heard[region] = time.Now()
+	}
 }
 
 func (e *Endpoint) handler(method string) handler {
