@@ -143,7 +143,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/gateway/web/**"]
           deny: *upwards
-          allow: [parallax/federation/gateway/regions, parallax/internal/]
+          allow: [parallax/federation/control, parallax/federation/gateway/regions, parallax/internal/]
         gateway-regions:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/gateway/regions/**"]

@@ -21,7 +21,9 @@ import (
 
 	"parallax/broker"
 	"parallax/federation"
+	"parallax/federation/doctor"
 	"parallax/federation/sync"
+	"parallax/federation/trace"
 	"parallax/internal/fault"
 	"parallax/ledger"
 	"parallax/topology"
@@ -32,6 +34,8 @@ type Options struct {
 	Broker     *broker.Broker
 	Federation *federation.Config
 	Sync       *sync.Service // nil in a process without one
+	Doctor     *doctor.Service
+	Trace      *trace.Service
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -44,6 +48,8 @@ type Options struct {
 type handler struct {
 	broker       *broker.Broker
 	config       *federation.Config
+	doctor       *doctor.Service
+	trace        *trace.Service
 	sync         *sync.Service
 	meta         topology.Store
 	bookies      ledger.Bookies
@@ -64,10 +70,12 @@ func NewHandler(o Options) http.Handler {
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
-		origins:     http.NewCrossOriginProtection(),
+		doctor:      o.Doctor, trace: o.Trace,
+		origins: http.NewCrossOriginProtection(),
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, h.syncRoutes())
+	h.mount(h.mux, h.diagnosisRoutes())
 	h.mux.Handle(broker.PeerPath, o.Broker.PeerHandler())
 	second := http.NewServeMux()
 	h.mount(second, h.bundleRoutes())

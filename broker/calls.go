@@ -9,6 +9,7 @@ import (
 
 	"parallax/broker/subscription"
 	"parallax/broker/topic"
+	"parallax/federation/trace"
 	"parallax/internal/entry"
 	"parallax/internal/names"
 	"parallax/ledger/topiclog"
@@ -84,6 +85,7 @@ type call struct {
 	Detailed     bool                `json:"detailed,omitzero"` // stats with backlogs' publish times, or ledgers' metadata
 	Destination  string              `json:"destination,omitzero"`
 	ByTopicCount bool                `json:"byTopicCount,omitzero"`
+	Look         trace.Question      `json:"look,omitzero"`
 }
 
 // result has the fields that its call's op gives.
@@ -102,6 +104,7 @@ type result struct {
 	Properties    map[string]string            `json:"properties,omitempty"`
 	Repair        *upkeep.Progress             `json:"repair,omitempty"`
 	Footprint     topiclog.Footprint           `json:"footprint,omitzero"`
+	Sighting      trace.Sighting               `json:"sighting,omitzero"`
 }
 
 func (c call) point() point {

@@ -39,6 +39,8 @@ func (b *Broker) performOn(ctx context.Context, t *topic.Topic, c call) (r resul
 	case opInternalStats:
 		r.Internal = new(topic.InternalStats)
 		*r.Internal, err = t.InternalStats(ctx, c.Detailed)
+	case opLook:
+		r.Sighting, err = t.Look(ctx, c.Look)
 	case opPeek:
 		r.Peeked, err = subscriptions.Peek(ctx, c.Pick)
 	case opLastMessage:

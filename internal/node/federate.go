@@ -6,7 +6,9 @@ import (
 
 	"parallax/admin"
 	"parallax/federation/control"
+	"parallax/federation/doctor"
 	"parallax/federation/sync"
+	"parallax/federation/trace"
 )
 
 // federate starts what works with the other regions, once the broker runs, and
@@ -19,6 +21,11 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 	r.onStop(func() error { syncer.Close(); return nil })
 	r.measure(syncer)
 	api.Sync = syncer
+
+	api.Trace = trace.New(calls, r.federation, r.broker.Look)
+	api.Doctor = doctor.New(doctor.Options{
+		Calls: calls, Federation: r.federation, Brokers: r.broker.Advertised, Version: r.options.Version, MaxMessageSize: r.options.Config.MaxMessageSize,
+	})
 
 	return calls.Before(admin.NewHandler(api))
 }

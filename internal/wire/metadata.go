@@ -140,6 +140,16 @@ func (m *Metadata) ReplicatesTo(cluster string) bool {
 	return listed
 }
 
+// ReplicationList returns the message's own replication list, or nil.
+func (m *Metadata) ReplicationList() (clusters []string) {
+	for f := (fields{rest: m.restricted}); f.next(); {
+		if f.tag == tagReplicateTo {
+			clusters = append(clusters, string(f.bytes))
+		}
+	}
+	return clusters
+}
+
 // Flags returns the facts that an entry's header repeats.
 func (m *Metadata) Flags() entry.Flags {
 	var flags entry.Flags

@@ -7,7 +7,8 @@
 // again only if it cannot have been applied. Every answer from a region names it
 // in RegionHeader, and every error's body is {"reason": "..."}.
 //
-// Only /admin and /lookup are relayed, and only to addresses that the Directory knows.
+// Only /admin, /lookup and other regions' control calls are relayed,
+// and only to addresses that the Directory knows.
 package web
 
 import (
@@ -22,6 +23,7 @@ import (
 	"strings"
 	"time"
 
+	"parallax/federation/control"
 	"parallax/federation/gateway/regions"
 	"parallax/internal/fault"
 	"parallax/internal/wire/peek"
@@ -49,7 +51,8 @@ type handler struct {
 	directory *regions.Directory
 	origins   *http.CrossOriginProtection
 	transport *http.Transport
-	bodies    chan struct{} // holds a token for each body in memory
+	peers     *http.Transport // for other regions' control calls
+	bodies    chan struct{}   // holds a token for each body in memory
 }
 
 // NewHandler returns the handler of a gateway's REST API.
@@ -59,12 +62,15 @@ func NewHandler(d *regions.Directory, o Options) http.Handler {
 	// On a connection of its own, a call to a dead broker fails before it is sent, and so can go to another.
 	transport.DisableKeepAlives = true
 	return &handler{
-		opts: o, directory: d, origins: http.NewCrossOriginProtection(), transport: transport, bodies: make(chan struct{}, maxBodies),
+		opts: o, directory: d, origins: http.NewCrossOriginProtection(), transport: transport, peers: newPeerTransport(),
+		bodies: make(chan struct{}, maxBodies),
 	}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := h.serve(w, r); err != nil {
+	if strings.HasPrefix(r.URL.Path, control.PathPrefix) {
+		h.relayPeer(w, r)
+	} else if err := h.serve(w, r); err != nil {
 		refuse(w, err)
 	}
 }
@@ -188,8 +194,8 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, tooLarge
 	}
 	// A client that stalls must not keep its turn. Where no deadline can be set, there is no socket.
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	response := http.NewResponseController(w)
+	_ = response.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
@@ -197,6 +203,6 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, fault.New(fault.BadRequest, "reading the request's body: %w", err)
 	}
-	_ = control.SetReadDeadline(time.Time{})
+	_ = response.SetReadDeadline(time.Time{})
 	return body, nil
 }

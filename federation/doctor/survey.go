@@ -1,0 +1,182 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"parallax/federation"
+	"parallax/federation/control"
+	"parallax/federation/policy"
+	"parallax/internal/wire/client"
+	"parallax/topology"
+)
+
+// clockSamples is how many calls compare two clocks. The quickest counts: the first also connects.
+const clockSamples = 3
+
+// greeting is what a region tells one that surveys it. A stranger gets only the time.
+type greeting struct {
+	Time       time.Time `json:"time"`
+	Registered bool      `json:"registered"` // it has a record of the caller
+	Brokers    []Broker  `json:"brokers,omitzero"`
+}
+
+// survey is what one region finds.
+type survey struct {
+	Version        string  `json:"version"`
+	MaxMessageSize int     `json:"maxMessageSize"`
+	Own            []Probe `json:"own,omitzero"` // of its brokers' advertised addresses
+	Paths          []Path  `json:"paths"`
+}
+
+// Path is the way from one region to another, as the first found it.
+type Path struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Web is the call to the record's serviceUrl, which carries configuration and status.
+	Web Probe `json:"web"`
+	// Entries are the hosts of its brokerServiceUrl, where links begin.
+	Entries []Probe `json:"entries"`
+	// Lookups lead from those to each of the peer's brokers.
+	Lookups []Probe `json:"lookups,omitzero"`
+
+	// These are known if Web is OK. ClockAhead is exact to half of RoundTrip.
+	Registered bool          `json:"registered"` // To has a record of From
+	RoundTrip  time.Duration `json:"roundTripNanos"`
+	ClockAhead time.Duration `json:"clockAheadNanos"` // To's, of From's
+
+	// LastHeard is the time since To's last call reached From, or 0 if none has.
+	LastHeard time.Duration `json:"lastHeardNanos,omitzero"`
+}
+
+// Probe is one attempt to reach an address.
+type Probe struct {
+	Address  string `json:"address"`
+	Broker   string `json:"broker,omitzero"` // the one that advertises it
+	OK       bool   `json:"ok"`
+	Error    string `json:"error,omitzero"`
+	Answered string `json:"answered,omitzero"` // the region found there, if it is not the one meant
+}
+
+func (s *Service) greet(_ context.Context, from topology.Region, _ struct{}) (greeting, error) {
+	g := greeting{Time: s.opts.Now()}
+	if _, g.Registered = s.opts.Federation.View().Cluster(from.Name); g.Registered {
+		g.Brokers = s.opts.Brokers()
+	}
+	return g, nil
+}
+
+func (s *Service) survey(ctx context.Context) survey {
+	local, view, peers := s.opts.Calls.Region().Name, s.opts.Federation.View(), s.opts.Calls.Peers()
+	finder := client.NewFinder(s.opts.Version, s.opts.Dial)
+	defer finder.Close()
+
+	found := survey{Version: s.opts.Version, MaxMessageSize: s.opts.MaxMessageSize, Paths: make([]Path, len(peers))}
+	var probes sync.WaitGroup
+	probes.Go(func() {
+		found.Own = atOnce(s.opts.Brokers(), func(b Broker) Probe {
+			return s.probe(ctx, Probe{Address: b.URL, Broker: b.Name}, local, func(ctx context.Context) (*client.Conn, error) {
+				return finder.Reach(ctx, b.URL)
+			})
+		})
+	})
+	for i, peer := range peers {
+		cluster, _ := view.Cluster(peer)
+		cluster.Name = peer
+		probes.Go(func() { found.Paths[i] = s.walk(ctx, finder, cluster) })
+	}
+	probes.Wait()
+	return found
+}
+
+func (s *Service) walk(ctx context.Context, finder *client.Finder, to federation.Cluster) Path {
+	p := Path{From: s.opts.Calls.Region().Name, To: to.Name}
+	var entries sync.WaitGroup
+	entries.Go(func() {
+		_, hosts, _ := policy.SplitURL(to.BrokerServiceURL)
+		p.Entries = atOnce(hosts, func(host string) Probe {
+			url := "pulsar://" + host
+			return s.probe(ctx, Probe{Address: url}, to.Name, func(ctx context.Context) (*client.Conn, error) { return finder.Reach(ctx, url) })
+		})
+	})
+	brokers := s.call(ctx, &p, to)
+	entries.Wait()
+	if heard := s.opts.Calls.LastHeard(to.Name); !heard.IsZero() {
+		p.LastHeard = max(time.Since(heard), 1)
+	}
+
+	start := to.ServiceURL
+	if at := slices.IndexFunc(p.Entries, func(e Probe) bool { return e.OK }); at >= 0 {
+		start = p.Entries[at].Address
+	} else if len(p.Entries) > 0 {
+		return p
+	}
+	if pool, err := client.NewPool(start, to.ListenerName, s.opts.Version, s.opts.Dial); err == nil {
+		defer pool.Close()
+		p.Lookups = atOnce(slices.DeleteFunc(brokers, func(b Broker) bool { return b.Sample.Local == "" }), func(b Broker) Probe {
+			return s.probe(ctx, Probe{Address: b.URL, Broker: b.Name}, to.Name, func(ctx context.Context) (*client.Conn, error) {
+				return pool.Owner(ctx, b.Sample)
+			})
+		})
+	}
+	return p
+}
+
+// call fills in what the peer's web port tells, and returns its brokers.
+func (s *Service) call(ctx context.Context, p *Path, to federation.Cluster) (brokers []Broker) {
+	ctx, cancel := context.WithTimeout(ctx, s.opts.Patience)
+	defer cancel()
+	p.Web.Address = to.ServiceURL
+	for range clockSamples {
+		sent := s.opts.Now()
+		o := methodGreet.Ask(ctx, s.opts.Calls, to.Name, struct{}{})
+		trip := s.opts.Now().Sub(sent)
+		if o.Err != nil {
+			if !p.Web.OK {
+				p.Web.Error = o.Err.Error()
+			}
+			if !p.Web.OK && errors.Is(o.Err, control.ErrMisaddressed) {
+				p.Web.Answered = o.From.Name
+			}
+			break
+		}
+		if !p.Web.OK || trip < p.RoundTrip {
+			p.RoundTrip, p.ClockAhead = trip, o.Answer.Time.Sub(sent.Add(trip/2))
+		}
+		p.Web.OK, p.Registered, brokers = true, o.Answer.Registered, o.Answer.Brokers
+	}
+	return brokers
+}
+
+// probe completes p with whether connect leads to a Parallax broker or gateway of the region.
+func (s *Service) probe(ctx context.Context, p Probe, region string, connect func(context.Context) (*client.Conn, error)) Probe {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.opts.Patience, fmt.Errorf("no answer in %v", s.opts.Patience))
+	defer cancel()
+	switch conn, err := connect(ctx); {
+	case err != nil:
+		p.Error = cmp.Or(context.Cause(ctx), err).Error()
+	case !conn.SupportsLanes():
+		p.Error = "what answers there is not Parallax"
+	case conn.Greeting().GetCluster() != region:
+		p.Answered = conn.Greeting().GetCluster()
+		p.Error = fmt.Sprintf("it leads to cluster %.255q", p.Answered)
+	default:
+		p.OK = true
+	}
+	return p
+}
+
+func atOnce[T any](subjects []T, probe func(T) Probe) []Probe {
+	results := make([]Probe, len(subjects))
+	var probes sync.WaitGroup
+	for i, subject := range subjects {
+		probes.Go(func() { results[i] = probe(subject) })
+	}
+	probes.Wait()
+	return results
+}

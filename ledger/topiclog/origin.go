@@ -1,0 +1,52 @@
+package topiclog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"parallax/internal/entry"
+)
+
+// FindOrigin returns the offset of the retained entry that has an id at the region
+// that published it, if there is one. Each origin's entries lie in the order of
+// those ids, so it bisects, reading past the headers of other origins.
+func (l *Log) FindOrigin(ctx context.Context, origin string, id entry.ID) (at entry.Offset, found bool, err error) {
+	low, high := l.Bounds()
+	for low < high {
+		middle := low + (high-low)/2
+		next, there, err := l.nextFrom(ctx, origin, middle, high)
+		switch order := cmp.Or(cmp.Compare(there.Ledger, id.Ledger), cmp.Compare(there.Entry, id.Entry)); {
+		case errors.Is(err, ErrTrimmed):
+			low = middle + 1
+		case err != nil:
+			return 0, false, err
+		case next == high || order > 0:
+			high = middle
+		case order < 0:
+			low = next + 1
+		default:
+			return next, true, nil
+		}
+	}
+	return 0, false, nil
+}
+
+// nextFrom returns an origin's first entry in [from, end) with its id there, or else end.
+func (l *Log) nextFrom(ctx context.Context, origin string, from, end entry.Offset) (entry.Offset, entry.ID, error) {
+	var headers []entry.Stored
+	for entries := 1; from < end; entries = min(entries*8, 4096) {
+		var err error
+		limit := Limit{Entries: min(entries, int(end-from)), Bytes: searchBytes, HeadersOnly: true}
+		if headers, err = l.Read(ctx, from, limit, headers[:0]); err != nil {
+			return 0, entry.ID{}, err
+		}
+		for _, e := range headers {
+			if string(e.Route().Origin()) == origin {
+				return e.Offset, e.Route().OriginID(), nil
+			}
+		}
+		from += entry.Offset(len(headers))
+	}
+	return end, entry.ID{}, nil
+}
