@@ -60,6 +60,10 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		b.setPartitions(topicNamed(name), r.Count(countPartitions))
 	case kindTopic:
 		return b.setCustom(Scope{topicNamed(name)}, r)
+	case kindMember:
+		b.view.standings[name[0]] = readStanding(r)
+	case kindOrder:
+		return b.setOrder(name, r)
 	case kindIsolation:
 		if name[0] == b.view.local {
 			return b.setFence(name[1], r)
@@ -113,6 +117,10 @@ func (b *builder) own(kind string) {
 		v.partitioned = maps.Clone(v.partitioned)
 	case kindTopic: // and the rules of every scope
 		v.customs = maps.Clone(v.customs)
+	case kindMember:
+		v.standings = maps.Clone(v.standings)
+	case kindOrder:
+		v.orders = maps.Clone(v.orders)
 	case kindIsolation:
 		v.fences = slices.Clone(v.fences)
 	}

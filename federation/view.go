@@ -19,7 +19,9 @@ type View struct {
 	namespaces  map[names.Namespace]placement
 	partitioned map[names.Namespace]map[names.Topic]int // no inner map is empty
 	customs     map[Scope]*Custom                       // none is empty
-	fences      policy.Fences                           // of the local cluster, sorted by name
+	standings   map[string]Standing
+	orders      map[string]Order // by key; those that are not finished
+	fences      policy.Fences    // of the local cluster, sorted by name
 }
 
 // placement is where a namespace is, among clusters and on bookies.
@@ -37,6 +39,8 @@ func emptyView(local string) *View {
 		namespaces:  map[names.Namespace]placement{},
 		partitioned: map[names.Namespace]map[names.Topic]int{},
 		customs:     map[Scope]*Custom{},
+		standings:   map[string]Standing{},
+		orders:      map[string]Order{},
 	}
 }
 

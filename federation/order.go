@@ -1,0 +1,177 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+	"parallax/internal/names"
+)
+
+const (
+	kindOrder = "orders"
+
+	fieldOrder = "order"
+	fieldDone  = "done." // and a region: the id of the last order in this slot that it carried out
+
+	// MaxOrders is how many orders given in one region may wait for others.
+	MaxOrders = 4096
+)
+
+// Order tells regions to delete what they store: one topic, or to purge, a
+// namespace's topics that they have been taken off.
+//
+// No key is ever removed, so a record for each order would add up for ever.
+// Each region has numbered slots instead, and writes a new order over one that
+// all its regions have carried out. Every field of a slot has one writer.
+type Order struct {
+	ID        string          `json:"id"`
+	Stamp     policy.Stamp    `json:"stamp"`
+	Given     time.Time       `json:"given"` // by the clock, which a stamp may be ahead of
+	Regions   []string        `json:"regions"`
+	Namespace names.Namespace `json:"namespace"`
+
+	Topic      names.Topic `json:"topic,omitzero"` // zero in a purge
+	Partitions int         `json:"partitions,omitzero"`
+	// Seen has the last stamps of the topic's count and of its rules, where the order was given.
+	Seen [2]policy.Stamp `json:"seen,omitzero"`
+
+	Force bool `json:"force,omitzero"` // a purge does not wait for what the region owes
+
+	key  string
+	left []string // the Regions that have yet to carry it out
+}
+
+// IsPurge reports whether the order is for a namespace.
+func (o Order) IsPurge() bool { return o.Topic == names.Topic{} }
+
+// Covers reports whether a log's name is among those that the order is about.
+func (o Order) Covers(t names.Topic) bool {
+	base, _ := t.Base()
+	return t.Namespace == o.Namespace && (o.IsPurge() || t == o.Topic || base == o.Topic)
+}
+
+func (o Order) records() [2]string { return [2]string{partitionedKey(o.Topic), topicKey(o.Topic)} }
+
+// readOrder returns an order with nobody left for a slot that is free.
+func readOrder(name []string, r policy.Record) (o Order, err error) {
+	if text := r.Field(fieldOrder); text != "" {
+		if err := json.Unmarshal([]byte(text), &o); err != nil {
+			return o, fmt.Errorf("damaged order: %w", err)
+		}
+	}
+	o.key = keyOf(kindOrder, name...)
+	o.left = slices.DeleteFunc(slices.Clone(o.Regions), func(region string) bool { return r.Field(fieldDone+region) == o.ID })
+	return o, nil
+}
+
+func (b *builder) setOrder(name []string, r policy.Record) error {
+	o, err := readOrder(name, r)
+	if err == nil {
+		put(b.view.orders, o.key, o, len(o.left) > 0)
+	}
+	return err
+}
+
+// Orders lists the orders that some region has yet to carry out, the oldest first.
+func (v *View) Orders() []Order {
+	return slices.SortedFunc(maps.Values(v.orders), func(a, b Order) int { return a.Stamp.Compare(b.Stamp) })
+}
+
+// Awaited lists the registered regions that have yet to carry out an order.
+func (v *View) Awaited(id string) []string {
+	for _, o := range v.orders {
+		if o.ID == id {
+			return slices.DeleteFunc(slices.Clone(o.left), func(region string) bool { return region != v.local && !v.hasCluster(region) })
+		}
+	}
+	return nil
+}
+
+// CheckNoDeletionDue refuses to use a topic's name with a region, which may be
+// the local one, while either has yet to delete the topic that had the name.
+// So no entry passes between the old topic and a new one, in either direction.
+func (v *View) CheckNoDeletionDue(t names.Topic, region string) error {
+	for _, o := range v.orders {
+		if o.IsPurge() || !o.Covers(t) {
+			continue
+		}
+		for _, behind := range [...]string{v.local, region} {
+			if slices.Contains(o.left, behind) {
+				return fault.New(fault.Unavailable, "topic %s was deleted everywhere, and %s has yet to delete its copy", o.Topic, behind)
+			}
+		}
+	}
+	return nil
+}
+
+var errSlotTaken = errors.New("the slot is taken")
+
+// GiveOrder stores an order for its Regions, and returns it with its id and times.
+func (c *Config) GiveOrder(ctx context.Context, o Order) (Order, error) {
+	o.ID = rand.Text()
+	for {
+		key, displaced, err := c.View().freeSlot()
+		if err != nil {
+			return o, err
+		}
+		err = c.write(ctx, key, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+			if v.orders[key].ID != displaced {
+				return r, errSlotTaken
+			}
+			o.Stamp, o.Given = at, time.Now()
+			for i, of := range o.records() {
+				s, err := c.stateOf(of)
+				if err != nil {
+					return r, err
+				}
+				o.Seen[i] = s.record.Latest()
+			}
+			text, err := json.Marshal(o)
+			return r.Create(at).SetField(fieldOrder, string(text), at), cmp.Or(err, v.CheckNamespace(o.Namespace))
+		})
+		if !errors.Is(err, errSlotTaken) {
+			return o, err
+		}
+	}
+}
+
+// freeSlot returns the first slot that is free. Failing that it gives up an order
+// that only removed regions have left undone, which they would do if they joined again.
+func (v *View) freeSlot() (key, displaced string, err error) {
+	var abandoned Order
+	for slot := range MaxOrders {
+		key = keyOf(kindOrder, v.local, strconv.Itoa(slot))
+		o, taken := v.orders[key]
+		if !taken {
+			return key, "", nil
+		}
+		if abandoned.ID == "" && !slices.ContainsFunc(o.left, v.hasCluster) {
+			abandoned = o
+		}
+	}
+	if abandoned.ID == "" {
+		return "", "", fault.New(fault.OverLimit, "%d deletions are waiting for regions such as %v: bring those back, or use `clusters retire --lost`",
+			MaxOrders, v.orders[key].left)
+	}
+	return abandoned.key, abandoned.ID, nil
+}
+
+// FinishOrder records that this region has carried out an order.
+func (c *Config) FinishOrder(ctx context.Context, o Order) error {
+	return c.write(ctx, o.key, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+		if v.orders[o.key].ID != o.ID {
+			return r, nil
+		}
+		return r.SetField(fieldDone+c.local, o.ID, at), nil
+	})
+}
