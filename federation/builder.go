@@ -64,6 +64,8 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		b.view.standings[name[0]] = readStanding(r)
 	case kindOrder:
 		return b.setOrder(name, r)
+	case kindLink:
+		return b.setLink(name, r)
 	case kindIsolation:
 		if name[0] == b.view.local {
 			return b.setFence(name[1], r)
@@ -121,6 +123,8 @@ func (b *builder) own(kind string) {
 		v.standings = maps.Clone(v.standings)
 	case kindOrder:
 		v.orders = maps.Clone(v.orders)
+	case kindLink:
+		v.links = maps.Clone(v.links)
 	case kindIsolation:
 		v.fences = slices.Clone(v.fences)
 	}

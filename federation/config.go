@@ -18,6 +18,7 @@
 //	federation/partitioned/TENANT/NAMESPACE/DOMAIN/TOPIC
 //	federation/topics/TENANT/NAMESPACE/DOMAIN/TOPIC
 //	federation/isolation/CLUSTER/POLICY
+//	federation/links/FROM/TO/TARGET
 //
 // A deleted record stays as a tombstone, so no key is ever removed. Keys of
 // other kinds are left alone.

@@ -20,8 +20,9 @@ type View struct {
 	partitioned map[names.Namespace]map[names.Topic]int // no inner map is empty
 	customs     map[Scope]*Custom                       // none is empty
 	standings   map[string]Standing
-	orders      map[string]Order // by key; those that are not finished
-	fences      policy.Fences    // of the local cluster, sorted by name
+	orders      map[string]Order                  // by key; those that are not finished
+	links       map[LinkScope]policy.LinkControls // none is empty
+	fences      policy.Fences                     // of the local cluster, sorted by name
 }
 
 // placement is where a namespace is, among clusters and on bookies.
@@ -39,6 +40,7 @@ func emptyView(local string) *View {
 		namespaces:  map[names.Namespace]placement{},
 		partitioned: map[names.Namespace]map[names.Topic]int{},
 		customs:     map[Scope]*Custom{},
+		links:       map[LinkScope]policy.LinkControls{},
 		standings:   map[string]Standing{},
 		orders:      map[string]Order{},
 	}

@@ -29,6 +29,7 @@ var (
 	RulePublishRate              = rule("publishRate", func(r *Rules) *Rate { return &r.PublishRate }, Rate.check)
 	RuleDispatchRate             = rule("dispatchRate", func(r *Rules) *Rate { return &r.DispatchRate }, Rate.check)
 	RuleSubscriptionDispatchRate = rule("subscriptionDispatchRate", func(r *Rules) *Rate { return &r.SubscriptionDispatchRate }, Rate.check)
+	RuleReplicatorDispatchRate   = rule("replicatorDispatchRate", func(r *Rules) *Rate { return &r.ReplicatorDispatchRate }, Rate.check)
 
 	RuleTopicCreation        = rule("topicCreation", func(r *Rules) *TopicCreation { return &r.TopicCreation }, TopicCreation.check)
 	RuleSubscriptionCreation = rule("subscriptionCreation", func(r *Rules) *bool { return &r.SubscriptionCreation }, either)

@@ -20,6 +20,7 @@ type Rules struct {
 	PublishRate              Rate
 	DispatchRate             Rate // over all of a topic's subscriptions
 	SubscriptionDispatchRate Rate
+	ReplicatorDispatchRate   Rate // to each peer
 
 	TopicCreation        TopicCreation
 	SubscriptionCreation bool // by a consumer that names one
