@@ -87,14 +87,24 @@ func (v *View) Orders() []Order {
 	return slices.SortedFunc(maps.Values(v.orders), func(a, b Order) int { return a.Stamp.Compare(b.Stamp) })
 }
 
-// Awaited lists the registered regions that have yet to carry out an order.
-func (v *View) Awaited(id string) []string {
+func (v *View) order(id string) Order {
 	for _, o := range v.orders {
 		if o.ID == id {
-			return slices.DeleteFunc(slices.Clone(o.left), func(region string) bool { return region != v.local && !v.hasCluster(region) })
+			return o
 		}
 	}
-	return nil
+	return Order{}
+}
+
+// OrderDue returns an order, and whether this region has yet to carry it out.
+func (v *View) OrderDue(id string) (Order, bool) {
+	o := v.order(id)
+	return o, slices.Contains(o.left, v.local)
+}
+
+// Awaited lists the regions that have yet to carry out an order, but for those that were removed.
+func (v *View) Awaited(id string) []string {
+	return slices.DeleteFunc(slices.Clone(v.order(id).left), func(region string) bool { return region != v.local && !v.hasCluster(region) })
 }
 
 // CheckNoDeletionDue refuses to use a topic's name with a region, which may be

@@ -35,6 +35,7 @@ type Log struct {
 	bundle      *Bundle
 	name        names.Topic
 	incarnation int64
+	born        int64 // Unix microseconds
 	restored    Checkpoint
 	window      *cache.Window
 	// recorder belongs to the tidying goroutine, and to Close or Delete once
@@ -91,10 +92,14 @@ type Log struct {
 	setbacks   int       // failures in a row, up to maxSetbacks
 }
 
+// Born returns the time given to OpenBorn when the topic was created. It is
+// the Unix epoch for a non-persistent topic, and for one from before this was stored.
+func (l *Log) Born() time.Time { return time.UnixMicro(l.born) }
+
 func newLog(b *Bundle, name names.Topic, rec *recorder, spans []span) *Log {
 	last := &spans[len(spans)-1]
 	l := &Log{
-		store: b.store, bundle: b, name: name, incarnation: rec.record.Value().Incarnation,
+		store: b.store, bundle: b, name: name, incarnation: rec.record.Value().Incarnation, born: rec.record.Value().Born,
 		window: cache.NewWindow(last.from.Offset), recorder: rec,
 		spans: spans, reported: last.from.Offset, stored: last.from, next: last.from,
 	}

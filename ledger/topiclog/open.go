@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"parallax/internal/entry"
 	"parallax/internal/fault"
@@ -18,6 +19,11 @@ import (
 // false. The caller opens one name at a time; a Log that it still has open for
 // that name fails.
 func (b *Bundle) Open(ctx context.Context, name names.Topic, create bool) (*Log, error) {
+	return b.OpenBorn(ctx, name, create, time.Now())
+}
+
+// OpenBorn is Open for a topic that, if it is created, counts as created at another time.
+func (b *Bundle) OpenBorn(ctx context.Context, name names.Topic, create bool, born time.Time) (*Log, error) {
 	if name.Domain == names.NonPersistent && b.name.Contains(name) {
 		return b.openInMemory(ctx, name, create)
 	}
@@ -40,7 +46,7 @@ func (b *Bundle) Open(ctx context.Context, name names.Topic, create bool) (*Log,
 		if found.record.Version == 0 && !create {
 			return fault.New(fault.NotFound, "it does not exist")
 		}
-		rec, spans, err = b.store.take(ctx, name.Namespace, found)
+		rec, spans, err = b.store.take(ctx, name.Namespace, found, born)
 		if err == nil && found.record.Version == 0 {
 			b.setExists(name, true)
 			// A later owner whose listing missed the new record would never load the topic.
@@ -110,13 +116,13 @@ func (b *Bundle) start(ctx context.Context, name names.Topic, rec *recorder, spa
 
 // take makes a topic ours, creating it if it is absent. It returns the chain as
 // stored: closed ledgers, and then a new one.
-func (s *Store) take(ctx context.Context, ns names.Namespace, found listing) (*recorder, []span, error) {
+func (s *Store) take(ctx context.Context, ns names.Namespace, found listing, born time.Time) (*recorder, []span, error) {
 	stored, err := cas.From(s.meta, recordFormat, found.record)
 	if err != nil {
 		return nil, nil, err
 	}
 	r := stored.Value()
-	rec := &recorder{store: s, key: found.record.Key, record: stored, firstPage: r.FirstPage}
+	rec := &recorder{store: s, key: found.record.Key, record: stored, born: born.UnixMicro(), firstPage: r.FirstPage}
 	links, err := found.chain(r)
 	if err != nil {
 		return nil, nil, err

@@ -26,9 +26,10 @@ const (
 // [FirstPage, NextPage) followed by Ledgers, less those that end at or before
 // Start. No closed ledger in it is empty, and their ids rise.
 type record struct {
-	Token       string `json:"token"`       // new in every write
-	Incarnation int64  `json:"incarnation"` // the id of the topic's first ledger
-	Start       mark   `json:"start"`       // before the first retained entry
+	Token       string `json:"token"`         // new in every write
+	Incarnation int64  `json:"incarnation"`   // the id of the topic's first ledger
+	Born        int64  `json:"born,omitzero"` // Unix microseconds
+	Start       mark   `json:"start"`         // before the first retained entry
 	// A page is written in the same commit as the record that first names it,
 	// changes only in a repair and in a commit that writes the record too, and is
 	// deleted after the record has ceased to name it.

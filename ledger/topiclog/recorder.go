@@ -15,6 +15,7 @@ type recorder struct {
 	store  *Store
 	key    string
 	record *cas.Record[record]
+	born   int64 // what a new record gets
 	// firstPage is the oldest page that may still be in the metadata.
 	firstPage int
 	// repaired is the highest link.repaired up to which every repair is stored.
@@ -85,7 +86,7 @@ func (r *recorder) revise(stored record, start mark, links []link) (record, []to
 	next := stored
 	next.Token, next.Start = rand.Text(), start
 	if !r.record.Exists() {
-		next.Incarnation = links[0].Ledger.ID
+		next.Incarnation, next.Born = links[0].Ledger.ID, r.born
 	}
 	paged := 0
 	for paged < len(links) && links[paged].closed() && links[paged].End.Offset <= stored.PagedEnd {
