@@ -9,6 +9,7 @@ import (
 
 	"parallax/broker/subscription"
 	"parallax/broker/topic"
+	"parallax/federation"
 	"parallax/federation/trace"
 	"parallax/internal/entry"
 	"parallax/internal/names"
@@ -84,6 +85,7 @@ type call struct {
 	Pick         subscription.Pick   `json:"pick,omitzero"`
 	Detailed     bool                `json:"detailed,omitzero"` // stats with backlogs' publish times, or ledgers' metadata
 	Destination  string              `json:"destination,omitzero"`
+	Order        string              `json:"order,omitzero"`
 	ByTopicCount bool                `json:"byTopicCount,omitzero"`
 	Look         trace.Question      `json:"look,omitzero"`
 }
@@ -103,6 +105,7 @@ type result struct {
 	ID            entry.ID                     `json:"id,omitzero"`
 	Properties    map[string]string            `json:"properties,omitempty"`
 	Repair        *upkeep.Progress             `json:"repair,omitempty"`
+	Holding       federation.Holding           `json:"holding,omitzero"`
 	Footprint     topiclog.Footprint           `json:"footprint,omitzero"`
 	Sighting      trace.Sighting               `json:"sighting,omitzero"`
 }
@@ -193,6 +196,9 @@ func (b *Broker) perform(ctx context.Context, bun *bundle, c call) (r result, er
 			return b.create(s)
 		case opDelete:
 			return b.delete(ctx, s)
+		case opErase:
+			r.Exists, err = b.erase(ctx, s, c.Order)
+			return err
 		case opInactive:
 			r = inactive(s)
 			return nil

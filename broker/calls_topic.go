@@ -13,6 +13,8 @@ func (b *Broker) performOn(ctx context.Context, t *topic.Topic, c call) (r resul
 	switch c.Op {
 	case opCheckDeletable:
 		return result{}, t.CheckDeletable()
+	case opHolding:
+		r.Holding = t.Holding()
 	case opStats:
 		stats, err := t.Stats(ctx)
 		if err == nil && c.Detailed {

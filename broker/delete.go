@@ -78,7 +78,7 @@ func (b *Broker) checkDeletable(ctx context.Context, whole names.Topic, parts []
 	local := b.opts.Region.Name
 	replicas := b.opts.Federation.View().TopicReplicas(whole)
 	if slices.ContainsFunc(replicas, func(cluster string) bool { return cluster != local }) {
-		return fault.New(fault.Precondition, "topic %s is replicated to clusters %v: limit its namespace to %s with set-clusters first, "+
+		return fault.New(fault.Precondition, "topic %s is replicated to clusters %v: delete it in all with --everywhere, or limit its namespace to %s with set-clusters first, "+
 			"or delete its subscriptions in each and leave it to the inactive-topic policy, or use --force, which gives up what the others have not received", whole, replicas, local)
 	}
 	return b.onLogs(ctx, parts, opCheckDeletable)
@@ -95,6 +95,13 @@ func (b *Broker) onLogs(ctx context.Context, topics []names.Topic, step op) erro
 }
 
 func (b *Broker) delete(ctx context.Context, s *slot) error {
+	if err := b.deleteLog(ctx, s); err != nil {
+		return err
+	}
+	return b.forgetEarlier(ctx, s.name)
+}
+
+func (b *Broker) deleteLog(ctx context.Context, s *slot) error {
 	t, err := b.load(s, never)
 	if err != nil {
 		return err
@@ -102,9 +109,8 @@ func (b *Broker) delete(ctx context.Context, s *slot) error {
 	s.topic.Store(nil)
 	if err = t.Delete(ctx); err != nil {
 		b.keepLoaded(s.bundle, s.name)
-		return err
 	}
-	return b.forgetEarlier(ctx, s.name)
+	return err
 }
 
 // DeleteNamespace deletes a namespace that has no topics. Like Pulsar with its

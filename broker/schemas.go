@@ -91,7 +91,17 @@ func (b *Broker) schemasInUse(ctx context.Context, name names.Topic) (bool, erro
 	if err := b.catchUp(ctx); err != nil {
 		return false, err
 	}
+	if sharesSchemas(name, b.opts.Federation.View().PartitionedTopics(name.Namespace)) {
+		return true, nil
+	}
+	return b.schemasHaveLogs(ctx, name)
+}
+
+func (b *Broker) schemasHaveLogs(ctx context.Context, name names.Topic) (bool, error) {
 	topics, err := b.opts.Logs.Topics(ctx, name.Namespace)
-	topics = append(topics, b.opts.Federation.View().PartitionedTopics(name.Namespace)...)
-	return slices.ContainsFunc(topics, func(other names.Topic) bool { return schema.Shared(name, other) }), err
+	return sharesSchemas(name, topics), err
+}
+
+func sharesSchemas(name names.Topic, topics []names.Topic) bool {
+	return slices.ContainsFunc(topics, func(other names.Topic) bool { return schema.Shared(name, other) })
 }

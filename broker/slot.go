@@ -85,6 +85,11 @@ const (
 // load returns the slot's topic, loading or creating it if need be. It does not
 // end with the client that asked, since the next one would only begin again.
 func (b *Broker) load(s *slot, create creation) (*topic.Topic, error) {
+	return b.loadBorn(s, create, time.Now())
+}
+
+// loadBorn is load for a topic that, if it is created, is a copy of one created at another time.
+func (b *Broker) loadBorn(s *slot, create creation, born time.Time) (*topic.Topic, error) {
 	if t := s.topic.Load(); t != nil {
 		return t, nil
 	}
@@ -105,7 +110,7 @@ func (b *Broker) load(s *slot, create creation) (*topic.Topic, error) {
 		}
 	}
 
-	log, err := s.bundle.logs.Open(ctx, s.name, create != never)
+	log, err := s.bundle.logs.OpenBorn(ctx, s.name, create != never, born)
 	var t *topic.Topic
 	if err == nil {
 		if t, err = topic.Open(ctx, s.name, log, &b.topicOpts); err != nil {
@@ -127,6 +132,9 @@ func (b *Broker) load(s *slot, create creation) (*topic.Topic, error) {
 }
 
 func (b *Broker) checkCreatable(v *federation.View, name names.Topic, create creation) error {
+	if err := v.CheckNoDeletionDue(name, b.opts.Region.Name); err != nil {
+		return err
+	}
 	if create != aheadOfCount {
 		if err := b.checkLoggable(v, name); err != nil {
 			return err

@@ -1,0 +1,23 @@
+package topic
+
+import (
+	"time"
+
+	"parallax/federation"
+)
+
+// Born returns when the topic was created: here, or if a link made it, in the region that it is a copy from.
+func (t *Topic) Born() time.Time { return t.log.Born() }
+
+// Holding describes what the topic stores and owes. It first applies the current
+// configuration, so nothing is published afterwards that the configuration forbids.
+func (t *Topic) Holding() federation.Holding {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reconfigure()
+	start, end := t.log.Bounds()
+	return federation.Holding{
+		Topic: t.name, Entries: uint64(end - start), Bytes: t.log.Footprint().Bytes,
+		Clients: t.clientProducers() + t.subscriptions.Consumers(), Debts: t.replication.Debts(),
+	}
+}
