@@ -13,7 +13,7 @@ func (t *Topic) applyProducerRules() {
 		t.forgetSequences(func(string, *sequence) bool { return true })
 	}
 	for _, p := range t.producers {
-		if p.inbound == nil && t.checkEncrypted(!p.opts.Plaintext) != nil {
+		if p.inbound == nil && (t.checkEncrypted(!p.opts.Plaintext) != nil || t.view.CheckPublishing() != nil) {
 			p.dismiss()
 		}
 	}

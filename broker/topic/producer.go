@@ -115,7 +115,7 @@ func (t *Topic) attach(p, stale *Producer) (holder *Producer, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.idleness.producers++
-	if err := cmp.Or(t.refusal(), t.quotas.clients); err != nil {
+	if err := cmp.Or(t.refusal(), t.opts.Federation.View().CheckPublishing(), t.quotas.clients); err != nil {
 		return nil, err
 	}
 	if err := t.checkEncrypted(!p.opts.Plaintext); err != nil {

@@ -104,6 +104,7 @@ func (e *Endpoint) handler(method string) handler {
 // admit refuses a call from the network that is not from another region to this one.
 func (e *Endpoint) admit(ctx context.Context, method string, r request) (refusal reply, admitted bool) {
 	local := e.opts.Region
+	retired := e.opts.Federation.View().CheckMember(r.From.Name)
 	switch err := names.CheckCluster(r.From.Name); {
 	case err != nil:
 		return reply{Kind: fault.BadName, Error: err.Error()}, false
@@ -115,6 +116,8 @@ func (e *Endpoint) admit(ctx context.Context, method string, r request) (refusal
 		return refuse(fault.Precondition, ErrMisaddressed, "the address registered for cluster %.255q belongs to cluster %s", r.To, local.Name), false
 	case r.From.Name == local.Name:
 		return refuse(fault.Precondition, ErrMisaddressed, "two different regions are both named %s", local.Name), false
+	case !e.handler(method).strangers && retired != nil:
+		return refuse(fault.Forbidden, ErrStranger, "%s", retired), false
 	case !e.handler(method).strangers && !e.knows(ctx, r.From.Name):
 		return refuse(fault.Forbidden, ErrStranger, "%s has not registered cluster %s", local.Name, r.From.Name), false
 	}
