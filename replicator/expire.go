@@ -35,7 +35,7 @@ func (s *Set) Expire(ctx context.Context, now time.Time) (err error) {
 func (l *link) expire(ctx context.Context, now time.Time) (bool, error) {
 	set := l.set
 	set.mu.Lock()
-	ttl, lane, end, owed := set.ttl, l.lane, l.end, l.owed()
+	ttl, owed := set.ttl, l.owed()
 	set.mu.Unlock()
 	if ttl == 0 || owed == 0 {
 		return false, nil
@@ -51,12 +51,31 @@ func (l *link) expire(ctx context.Context, now time.Time) (bool, error) {
 	if err == nil {
 		cut, err = set.log.FirstSince(ctx, oldest.Offset, now.Add(-ttl))
 	}
+	if err != nil {
+		return false, fmt.Errorf("find what has expired of the entries owed to %s: %w", l.remote, err)
+	}
+	return l.giveUpBefore(ctx, cut, whyExpired)
+}
+
+// Why entries are given up.
+const (
+	whyExpired = "they outlived the message TTL"
+	whyLimit   = "the backlog owed was past its limit"
+)
+
+// giveUpBefore ceases to owe the entries before cut, durably, and reports
+// whether there were any. It takes Set.mu itself.
+func (l *link) giveUpBefore(ctx context.Context, cut entry.Offset, why string) (bool, error) {
+	set := l.set
+	set.mu.Lock()
+	lane, end := l.lane, l.end
+	set.mu.Unlock()
 	through := lane.last
-	if err == nil && cut < end {
+	if cut < end {
 		if _, stored := set.log.Bounds(); stored < end {
 			through = 0 // stays so if the lane's next entry is not stored yet
 		}
-		_, err = set.log.Find(ctx, topiclog.Search{From: cut, Ahead: func(e entry.Stored) uint64 {
+		_, err := set.log.Find(ctx, topiclog.Search{From: cut, Ahead: func(e entry.Stored) uint64 {
 			number := e.Route().Number(lane.id)
 			if number == 0 {
 				return 1
@@ -64,13 +83,13 @@ func (l *link) expire(ctx context.Context, now time.Time) (bool, error) {
 			through = number - 1
 			return 0
 		}})
-	}
-	if err != nil {
-		return false, fmt.Errorf("find what has expired of the entries owed to %s: %w", l.remote, err)
+		if err != nil {
+			return false, fmt.Errorf("find the first entry that stays owed to %s: %w", l.remote, err)
+		}
 	}
 
 	set.mu.Lock()
-	gaveUp := l.giveUp(through, cut)
+	gaveUp := l.giveUp(through, cut, why)
 	set.mu.Unlock()
 	if !gaveUp {
 		return false, nil
@@ -79,14 +98,15 @@ func (l *link) expire(ctx context.Context, now time.Time) (bool, error) {
 }
 
 // giveUp ceases to owe the numbers up to through, whose entries lie before cut.
-func (l *link) giveUp(through uint64, cut entry.Offset) bool {
+func (l *link) giveUp(through uint64, cut entry.Offset, why string) bool {
 	// What is all on its way already is left to arrive.
 	if l.life.Err() != nil || through <= l.settled() || l.session != nil && through <= l.session.sent {
 		return false
 	}
 	entries := through - l.settled()
-	l.set.drop(l.remote, entries, "they outlived the message TTL")
-	l.expiries.Add(int(entries), 0)
+	if l.set.drop(l.remote, entries, why); why == whyExpired {
+		l.expiries.Add(int(entries), 0)
+	}
 	l.expired, l.maybeSent, l.cursor = through, max(l.maybeSent, through), max(l.cursor, cut)
 	if l.session != nil {
 		l.endSession()

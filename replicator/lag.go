@@ -11,16 +11,19 @@ import (
 )
 
 // Statuses are all that a link can have.
-var Statuses = [...]Status{Replicating, Connecting, Unreachable, Refused, Stalled}
+var Statuses = [...]Status{Replicating, Connecting, Unreachable, Refused, Stalled, Paused}
 
 // Reading is a link's figures, for metrics.
 type Reading struct {
 	Remote  string
 	State   Status
+	Reason  string
 	In, Out telemetry.Rate
 	Expired telemetry.Rate // of entries
 	Backlog uint64         // in entries
 	Lag     time.Duration  // the age of the oldest of those that is stored
+	Dropped uint64         // entries, since the topic was created
+	Restraint
 }
 
 // oldestOwed is where a link's oldest unconfirmed entry was last found.
@@ -29,15 +32,17 @@ type oldestOwed struct {
 	number uint64
 }
 
-// Readings describes each link from memory. Unless exact, some Lag is only an
-// upper bound until Locate has run.
+// Readings describes each link from memory. Unless exact, some Lag and OwedBytes
+// are only upper bounds until Locate has run.
 func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 	var few [4]*link
 	s.mu.Lock()
 	links := append(few[:0], s.links...)
 	all = make([]Reading, len(links))
 	for i, l := range links {
-		all[i] = Reading{Remote: l.remote, State: l.state, Out: l.out.Rate(), Backlog: l.owed(), Expired: l.expiries.Rate()}
+		all[i] = Reading{Remote: l.remote, Out: l.out.Rate(), Backlog: l.owed(), Expired: l.expiries.Rate()}
+		all[i].State, all[i].Reason = l.status()
+		all[i].Dropped, all[i].Restraint = s.dropped[l.remote], l.restraint()
 		if source := s.sources[l.remote]; source != nil {
 			all[i].In = source.meter.Rate()
 		}
@@ -49,6 +54,7 @@ func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 		if all[i].Backlog > 0 {
 			oldest, err := l.findOldest(l.life, true)
 			all[i].Lag, exact = oldest.Age(now), exact && err == nil
+			all[i].OwedBytes = s.bytesFrom(oldest)
 		}
 	}
 	return all, exact

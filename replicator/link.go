@@ -13,7 +13,7 @@ import (
 	"parallax/internal/wire/pb"
 )
 
-// Status is what a link is doing. Every status but Replicating has a reason.
+// Status is what a link is doing. Every status but Replicating has a reason, and so has that while a rate holds the link back.
 type Status string
 
 // The statuses.
@@ -23,6 +23,7 @@ const (
 	Unreachable Status = "unreachable" // no connection to the peer
 	Refused     Status = "refused"     // the peer answers, and will not take the topic or its next entry
 	Stalled     Status = "stalled"     // entries are owed and none gets confirmed
+	Paused      Status = "paused"      // by an operator; what is owed is kept
 )
 
 // Pauses between attempts double from the first to a limit.
@@ -36,9 +37,9 @@ const (
 // link sends one lane to its region.
 //
 // It is in one of three conditions: it has a session, it waits for its retry
-// timer, or its worker is making a handshake. The worker is the only goroutine
-// that reads the log or opens a session. It runs while it can make progress,
-// and whatever may let it progress again wakes it.
+// timer (or, while it is held, for nothing), or its worker is making a handshake.
+// The worker is the only goroutine that reads the log or opens a session. It
+// runs while it can make progress, and whatever may let it progress again wakes it.
 //
 // Set.mu guards the fields, and is held for every method but run, connect, expire and findOldest.
 type link struct {
@@ -56,6 +57,8 @@ type link struct {
 	diverged     bool         // the peer once had a higher one all the same
 	gapThrough   uint64       // the log lacks the numbers (confirmed, gapThrough]; 0 if none
 	expired      uint64       // the numbers (confirmed, expired] are given up; 0 if none, as in any session
+
+	controls
 
 	session  *session
 	retry    *time.Timer
@@ -108,7 +111,7 @@ func (l *link) wake() {
 }
 
 func (l *link) connectNow() {
-	if l.session == nil {
+	if l.session == nil && !l.held() {
 		l.cancelRetry()
 		l.wake()
 	}
@@ -123,6 +126,7 @@ func (l *link) cancelRetry() {
 
 func (l *link) stop() {
 	l.cancel()
+	l.pace.stop()
 	l.cancelRetry()
 	l.endSession()
 }
@@ -134,6 +138,9 @@ func (l *link) run() {
 	for more := true; (more || l.again) && l.retry == nil && l.life.Err() == nil; {
 		l.again = false
 		s := l.session
+		if s == nil && l.held() {
+			break
+		}
 		mu.Unlock()
 		if s == nil {
 			l.connect()
@@ -150,6 +157,10 @@ func (l *link) run() {
 func (l *link) connect() {
 	set := l.set
 	set.mu.Lock()
+	if l.held() {
+		set.mu.Unlock()
+		return
+	}
 	l.dropIfLost()
 	gap := max(l.gapThrough, l.expired)
 	hello := &pb.LaneHello{
@@ -232,7 +243,7 @@ func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) 
 	case l.state == Connecting || l.state == Unreachable:
 		l.state, l.reason = Replicating, ""
 	}
-	if l.expired > mark {
+	if l.redeclare = l.expired > mark; l.redeclare {
 		l.endSession() // more has expired during the handshake, and the next one declares it
 	} else {
 		l.expired = 0
@@ -263,6 +274,7 @@ func (l *link) healthy() {
 
 // fail ends the session, if there is one, and sets the retry timer.
 func (l *link) fail(state Status, cause error) {
+	l.noteFailure(state)
 	l.unproven = l.unproven || l.session != nil && len(l.session.flights) > 0
 	l.endSession()
 	if l.life.Err() != nil {
@@ -278,7 +290,9 @@ func (l *link) fail(state Status, cause error) {
 		limit = owingPauseCap
 	}
 	pause := min(firstPause<<min(l.failures-1, 10), limit)
-	l.cancelRetry()
+	if l.cancelRetry(); l.paused {
+		return
+	}
 	l.retry = time.AfterFunc(pause/2+rand.N(pause/2), func() {
 		l.set.mu.Lock()
 		defer l.set.mu.Unlock()

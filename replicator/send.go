@@ -23,6 +23,9 @@ var readBuffers = sync.Pool{New: func() any { return new([]entry.Stored) }}
 func (s *session) send() (more bool) {
 	l := s.link
 	set := l.set
+	if s.sheds() {
+		return false
+	}
 	from, limit, ok := s.plan()
 	if !ok {
 		return false
@@ -37,11 +40,12 @@ func (s *session) send() (more bool) {
 		readBuffers.Put(buffer)
 	}()
 
+	l.writing.Lock()
 	set.mu.Lock()
 	var out []entry.Stored
 	first := s.sent + 1
 	switch {
-	case l.session != s:
+	case l.session != s, l.held():
 	case errors.Is(err, topiclog.ErrTrimmed):
 		start, _ := set.log.Bounds()
 		s.next = max(s.next, start)
@@ -55,6 +59,7 @@ func (s *session) send() (more bool) {
 	if len(out) > 0 {
 		s.producer.Replicate(out, first, set.local, s.beginHops(out, first))
 	}
+	l.writing.Unlock()
 	s.introduceSchema()
 	return len(entries) > 0 || err != nil // an empty read waits for Stored
 }
@@ -65,7 +70,7 @@ func (s *session) plan() (from entry.Offset, limit topiclog.Limit, ok bool) {
 	l := s.link
 	set := l.set
 	set.mu.Lock()
-	if l.session != s || s.sent == l.last || s.awaitsSocket || s.awaitsReceipt {
+	if l.session != s || s.sent == l.last || s.awaitsSocket || s.awaitsReceipt || l.held() || l.awaitsRate() {
 		set.mu.Unlock()
 		return 0, limit, false
 	}
@@ -91,8 +96,10 @@ func (s *session) plan() (from entry.Offset, limit topiclog.Limit, ok bool) {
 			return 0, limit, false
 		}
 	}
-	limit.Bytes = set.service.budget.draw(s.inFlight, s.window.bytes())
-	s.awaitsReceipt = limit.Bytes == 0
+	drawn := set.service.budget.draw(s.inFlight, s.window.bytes())
+	s.awaitsReceipt, limit.Bytes = drawn == 0, drawn
+	limit = l.pace.narrow(limit)
+	set.service.budget.release(drawn - limit.Bytes)
 	return s.next, limit, limit.Bytes > 0
 }
 
@@ -117,16 +124,21 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 	largest := s.producer.Conn().MaxMessageSize() + wire.BodyPadding
 	out := entries[:0]
 	f := flight{through: s.sent}
-	var fresh struct{ messages, bytes int }
+	var all, fresh struct{ messages, bytes int }
+	allowed := l.pace.allowance()
 	var obstacle *entry.Stored
 	for i, e := range entries {
 		number := e.Route().Number(l.id) // 0 for a copy from elsewhere, or an entry addressed elsewhere
 		if number > f.through {
+			if len(out) > 0 && !allowed.Exceeds(all.messages, all.bytes) {
+				break
+			}
 			if number > f.through+1 || !s.attached || e.BodySize() > largest || s.lacksSchema(e) {
 				obstacle = &entries[i]
 				break
 			}
 			out = append(out, e)
+			all.messages, all.bytes = all.messages+e.Messages(), all.bytes+e.BodySize()
 			f.through, f.bytes = number, f.bytes+len(e.Entry)
 			if number > l.counted {
 				l.counted = number
@@ -138,6 +150,7 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 	if len(out) > 0 {
 		f.from = out[0].Offset
 		s.launch(f)
+		l.pace.spend(len(out), all.messages, all.bytes, s.sent == l.last)
 		l.countSent(fresh.messages, fresh.bytes)
 	}
 	s.moveCursor()
@@ -156,10 +169,12 @@ func (s *session) stopAt(e entry.Stored) {
 	case !s.attached:
 		l.endSession() // the next handshake has the peer create the topic
 	case s.lacksSchema(e):
+		l.meet(number)
 		s.wantedSchema = new(wire.SchemaVersion(e.Body()))
 	case len(s.flights) > 0:
 		s.awaitsReceipt = true
 	default:
+		l.meet(number)
 		l.fail(Refused, &client.RefusedError{Message: fmt.Sprintf(
 			"entry %s has %d bytes, and %s takes at most %d: raise maxMessageSize there",
 			e.ID, e.BodySize(), l.remote, s.producer.Conn().MaxMessageSize())})

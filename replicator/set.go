@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"parallax/federation/policy"
 	"parallax/internal/entry"
 	"parallax/internal/names"
 	"parallax/internal/wire"
@@ -20,6 +21,8 @@ type Log interface {
 	Read(ctx context.Context, from entry.Offset, limit topiclog.Limit, into []entry.Stored) ([]entry.Stored, error)
 	Find(ctx context.Context, s topiclog.Search) (topiclog.Landmark, error)
 	FirstSince(ctx context.Context, from entry.Offset, t time.Time) (entry.Offset, error)
+	FirstWithin(ctx context.Context, from entry.Offset, bytes uint64) (entry.Offset, error)
+	Usage() topiclog.Usage
 	Bounds() (start, end entry.Offset)
 	Changed()
 	Checkpoint(ctx context.Context) error
@@ -41,6 +44,7 @@ type Set struct {
 	sources map[string]*source
 	dropped map[string]uint64 // by remote; outlives the link
 	ttl     time.Duration
+	rate    policy.Rate // of a link that nothing else gives one
 }
 
 // lane numbers the entries addressed to one region.
@@ -111,6 +115,7 @@ func (s *Set) Replay(e entry.Stored) {
 // Configure makes the links match the regions that the topic replicates to. A
 // new link carries what is published from here on. A removed one gives up what
 // it still owes, counted. Links that were waiting to retry do so at once.
+// It also applies the links' controls: once it returns, a paused link queues nothing more.
 func (s *Set) Configure(replicas []string) {
 	s.mu.Lock()
 	changed := false
@@ -126,10 +131,15 @@ func (s *Set) Configure(replicas []string) {
 			changed = true
 		}
 	}
+	var paused []*link
 	for _, l := range s.links {
+		if l.control() {
+			paused = append(paused, l)
+		}
 		l.connectNow()
 	}
 	s.mu.Unlock()
+	awaitWrites(paused)
 	if changed {
 		s.log.Changed()
 	}
@@ -160,7 +170,7 @@ func (s *Set) Stored() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.links {
-		if ss := l.session; ss != nil && ss.sent < l.last && !ss.awaitsReceipt && !ss.awaitsSocket {
+		if ss := l.session; ss != nil && ss.sent < l.last && !ss.awaitsReceipt && !ss.awaitsSocket && !l.paused && l.pace.timer == nil {
 			l.wake()
 		}
 	}

@@ -42,6 +42,7 @@ type Stats struct {
 	DroppedEntries uint64 `json:"droppedEntries"`
 	// MissedEntries were addressed to this region and given up by the peer.
 	MissedEntries uint64 `json:"missedEntries"`
+	Restraint
 }
 
 // Add merges a partition's stats into s, which may start as the zero value.
@@ -74,7 +75,8 @@ func (s *Stats) Add(o Stats) {
 	s.InboundConnectedSince = cmp.Or(s.InboundConnectedSince, o.InboundConnectedSince)
 	s.OutboundConnection = cmp.Or(s.OutboundConnection, o.OutboundConnection)
 	s.OutboundConnectedSince = cmp.Or(s.OutboundConnectedSince, o.OutboundConnectedSince)
-	if s.State == Replicating {
+	s.add(o.Restraint)
+	if s.State == Replicating && (o.State != Replicating || o.Throttled) {
 		s.State, s.Reason = o.State, o.Reason
 	}
 }
@@ -108,6 +110,7 @@ func (s *Set) Stats(ctx context.Context) map[string]Stats {
 		} else {
 			lag := oldest.Age(time.Now()).Seconds()
 			stats.LagSeconds, stats.ReplicationDelayInSeconds = lag, int64(lag)
+			stats.OwedBytes = s.bytesFrom(oldest)
 		}
 		all[l.remote] = stats
 	}
@@ -116,6 +119,7 @@ func (s *Set) Stats(ctx context.Context) map[string]Stats {
 
 func (l *link) stats() Stats {
 	rate, total := l.out.Rate(), l.out.Total()
+	state, reason := l.status()
 	stats := Stats{
 		MsgRateOut:         rate.Messages,
 		MsgThroughputOut:   rate.Bytes,
@@ -125,10 +129,11 @@ func (l *link) stats() Stats {
 		MsgExpiredCount:    l.expiries.Total().Messages,
 		MsgDropRate:        l.dropRate(),
 		ReplicationBacklog: l.owed(),
-		Connected:          l.state == Replicating,
+		Connected:          state == Replicating,
 		Cursor:             CursorName(l.remote),
-		State:              l.state,
-		Reason:             l.reason,
+		State:              state,
+		Reason:             reason,
+		Restraint:          l.restraint(),
 		DroppedEntries:     l.set.dropped[l.remote],
 	}
 	if s := l.session; s != nil {
