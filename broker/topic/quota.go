@@ -1,6 +1,7 @@
 package topic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,11 @@ type storageRules struct {
 	size      policy.BacklogQuota[int64]         // a negative limit is none
 	age       policy.BacklogQuota[time.Duration] // likewise
 	tenantCap int64
+	owed      bool // some link has a limit on what it owes
 }
 
 func storageRulesOf(r *policy.Rules) storageRules {
-	s := storageRules{r.MessageTTL, r.SizeQuota, r.AgeQuota, r.TenantStorageCap}
+	s := storageRules{ttl: r.MessageTTL, size: r.SizeQuota, age: r.AgeQuota, tenantCap: r.TenantStorageCap}
 	if s.size.Action == "" {
 		s.size.Limit = policy.Unlimited
 	}
@@ -65,16 +67,21 @@ type quotas struct {
 	changed atomic.Bool // the TTL has not been applied since it was set
 }
 
-// configureStorage puts new rules in force. Topic.mu is held.
-func (t *Topic) configureStorage() {
+// configureStorage puts new rules in force on the log and the links. Topic.mu is held.
+func (t *Topic) configureStorage(replicas []string) {
 	t.log.Retain(retentionOf(t.rules))
+	t.replication.SetTTL(t.rules.MessageTTL)
+	t.replication.SetRate(t.rules.ReplicatorDispatchRate)
+	t.replication.Configure(replicas)
 	q, rules := &t.quotas, storageRulesOf(&t.rules)
-	if rules == q.storageRules {
+	if rules.owed = t.replication.HasLimit(); rules == q.storageRules {
+		if rules.owed {
+			t.watch() // the limit itself may be another
+		}
 		return
 	}
 	q.storageRules = rules
-	t.replication.SetTTL(rules.ttl)
-	q.limited.Store(rules.limitsBacklog() || rules.tenantCap > 0)
+	q.limited.Store(rules.limitsBacklog() || rules.tenantCap > 0 || rules.owed)
 	q.changed.Store(rules.ttl > 0)
 	if q.limited.Load() || q.clients != nil || rules.ttl > 0 {
 		t.watch()
@@ -116,10 +123,18 @@ func (t *Topic) checkQuotas(ctx context.Context, now time.Time) error {
 		links = clients
 	}
 	if rules.tenantCap > 0 && clients == nil {
-		// What this region owes others never keeps their entries out, or two
-		// regions that are both past the cap would wait for each other.
-		stored := t.opts.TenantFootprint(ctx, t.name.Namespace.Tenant)
-		clients, links = t.pastCap(rules, stored.Bytes), t.pastCap(rules, stored.Local)
+		// What is kept only for other regions does not count: a dead peer would stop
+		// the producers here, and two regions past the cap would wait for each other.
+		clients = t.pastCap(rules, t.opts.TenantFootprint(ctx, t.name.Namespace.Tenant).Local)
+		links = clients
+	}
+	if rules.owed {
+		// Other regions' entries add nothing to what is owed, so their links go on.
+		hold, err := t.replication.CheckLimits(ctx, now)
+		if err != nil {
+			return fmt.Errorf("check the limit on backlog owed: %w", err)
+		}
+		clients = cmp.Or(clients, hold)
 	}
 
 	t.mu.Lock()
