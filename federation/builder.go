@@ -60,7 +60,7 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		b.setPartitions(topicNamed(name), r.Count(countPartitions))
 	case kindTopic:
 		return b.setCustom(Scope{topicNamed(name)}, r)
-	case kindMember:
+	case kindStanding:
 		b.view.standings[name[0]] = readStanding(r)
 	case kindOrder:
 		return b.setOrder(name, r)
@@ -119,7 +119,7 @@ func (b *builder) own(kind string) {
 		v.partitioned = maps.Clone(v.partitioned)
 	case kindTopic: // and the rules of every scope
 		v.customs = maps.Clone(v.customs)
-	case kindMember:
+	case kindStanding:
 		v.standings = maps.Clone(v.standings)
 	case kindOrder:
 		v.orders = maps.Clone(v.orders)

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 
 	"parallax/federation/policy"
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	kindMember = "members"
+	kindStanding = "standings"
 
 	fieldState    = "state"
 	fieldIdentity = "identity"
@@ -65,7 +66,7 @@ func (c *Config) ChangeStanding(ctx context.Context, name string, change func(*S
 	if err := names.CheckCluster(name); err != nil {
 		return err
 	}
-	return c.write(ctx, keyOf(kindMember, name), func(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+	return c.write(ctx, keyOf(kindStanding, name), func(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		s := readStanding(r)
 		if err := change(&s); err != nil || s == readStanding(r) {
 			return r, err
@@ -76,4 +77,9 @@ func (c *Config) ChangeStanding(ctx context.Context, name string, change func(*S
 
 func readStanding(r policy.Record) Standing {
 	return Standing{MemberState(r.Field(fieldState)), r.Field(fieldIdentity)}
+}
+
+// CheckLink refuses a topic's link with a region, in either direction, that its retirement or a deletion forbids.
+func (v *View) CheckLink(t names.Topic, region string) error {
+	return cmp.Or(v.CheckMember(region), v.CheckNoDeletionDue(t, region))
 }
