@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"parallax/broker/topic"
 	"parallax/federation"
@@ -15,6 +16,9 @@ import (
 // topic that exists here or that the peer has entries for: an idle link creates nothing.
 func (b *Broker) Replicate(ctx context.Context, name names.Topic, hello *pb.LaneHello, o topic.ProducerOptions, sink topic.ProducerSink) (*topic.Producer, *pb.LaneWelcome, error) {
 	if err := b.replicator.CheckHello(hello); err != nil {
+		return nil, nil, err
+	}
+	if err := b.check(ctx, func(v *federation.View) error { return v.CheckLink(name, hello.GetOrigin()) }); err != nil {
 		return nil, nil, err
 	}
 	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name.Namespace) }); err != nil {
@@ -58,10 +62,11 @@ func (b *Broker) matchShape(ctx context.Context, name names.Topic, hello *pb.Lan
 
 // loadForPeer creates a partition only while its topic has a count.
 func (b *Broker) loadForPeer(s *slot, hello *pb.LaneHello) (*topic.Topic, error) {
+	born := time.UnixMicro(hello.GetBorn())
 	if hello.GetPartitions() == 0 {
-		return b.load(s, always)
+		return b.loadBorn(s, always, born)
 	}
-	t, err := b.load(s, ifPartition)
+	t, err := b.loadBorn(s, ifPartition, born)
 	if fault.KindOf(err) == fault.NotFound {
 		return nil, fault.New(fault.Unavailable, "topic %s was deleted during the handshake", s.name)
 	}

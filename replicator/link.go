@@ -169,6 +169,7 @@ func (l *link) connect() {
 		Confirmed:           new(l.confirmed),
 		Checkpointed:        new(l.checkpointed),
 		GapThrough:          new(gap),
+		Born:                new(set.log.Born().UnixMicro()),
 		Create:              new(l.last > max(l.confirmed, gap)),
 	}
 	set.mu.Unlock()

@@ -124,6 +124,9 @@ func (s *Service) pool(remote string) (*client.Pool, error) {
 // handshake completes hello with what the Service knows, and opens the
 // replication producer with it. The caller closes the producer.
 func (s *Service) handshake(ctx context.Context, remote string, topic names.Topic, hello *pb.LaneHello, h client.Handler) (*client.Producer, *pb.LaneWelcome, error) {
+	if err := s.opts.Federation.View().CheckLink(topic, remote); err != nil {
+		return nil, nil, &client.RefusedError{Message: err.Error()}
+	}
 	pool, err := s.pool(remote)
 	if err != nil {
 		return nil, nil, err

@@ -24,6 +24,7 @@ type Log interface {
 	FirstWithin(ctx context.Context, from entry.Offset, bytes uint64) (entry.Offset, error)
 	Usage() topiclog.Usage
 	Bounds() (start, end entry.Offset)
+	Born() time.Time
 	Changed()
 	Checkpoint(ctx context.Context) error
 }

@@ -3490,6 +3490,8 @@ type LaneHello struct {
 	Checkpointed *uint64 `protobuf:"varint,9,opt,name=checkpointed" json:"checkpointed,omitempty"`
 	// The sender has lost or dropped the numbers up to this one.
 	GapThrough *uint64 `protobuf:"varint,10,opt,name=gap_through,json=gapThrough" json:"gap_through,omitempty"`
+	// When the sender's topic was created, in Unix microseconds. A copy made now inherits that.
+	Born *int64 `protobuf:"varint,30,opt,name=born" json:"born,omitempty"`
 	// The lane is the origin's own, and carries history. Its numbers have holes: a
 	// SEND's highest_sequence_id is its entry's number, and its sequence_id follows
 	// the number of the entry sent before it.
@@ -3594,6 +3596,13 @@ func (x *LaneHello) GetCheckpointed() uint64 {
 func (x *LaneHello) GetGapThrough() uint64 {
 	if x != nil && x.GapThrough != nil {
 		return *x.GapThrough
+	}
+	return 0
+}
+
+func (x *LaneHello) GetBorn() int64 {
+	if x != nil && x.Born != nil {
+		return *x.Born
 	}
 	return 0
 }
@@ -5691,7 +5700,7 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\vproducer_id\x18\x01 \x02(\x04R\n" +
 	"producerId\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x02(\x04R\trequestId\"\xf1\x02\n" +
+	"request_id\x18\x02 \x02(\x04R\trequestId\"\x85\x03\n" +
 	"\tLaneHello\x12\x16\n" +
 	"\x06origin\x18\x01 \x02(\tR\x06origin\x12'\n" +
 	"\x0forigin_identity\x18\x02 \x02(\tR\x0eoriginIdentity\x12 \n" +
@@ -5706,7 +5715,8 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\fcheckpointed\x18\t \x01(\x04R\fcheckpointed\x12\x1f\n" +
 	"\vgap_through\x18\n" +
 	" \x01(\x04R\n" +
-	"gapThrough\x12\x1a\n" +
+	"gapThrough\x12\x12\n" +
+	"\x04born\x18\x1e \x01(\x03R\x04born\x12\x1a\n" +
 	"\bbackfill\x18\v \x01(\bR\bbackfill\"\x8c\x01\n" +
 	"\vLaneWelcome\x12\x1a\n" +
 	"\bidentity\x18\x01 \x02(\tR\bidentity\x12\x12\n" +
