@@ -44,6 +44,9 @@ type Stats struct {
 	// ReplicationDropped counts, by remote region, the entries that were given
 	// up, also for regions that have since been taken off the list.
 	ReplicationDropped map[string]uint64 `json:"replicationDropped,omitempty"`
+	// ReplicationMissed counts, by origin, the entries for this region that were
+	// given up there, also for origins that this region sends nothing to.
+	ReplicationMissed map[string]uint64 `json:"replicationMissed,omitempty"`
 }
 
 // PublisherStats describes a producer in Pulsar's JSON.
@@ -70,7 +73,7 @@ func (t *Topic) Traffic() telemetry.Rate {
 // Stats describes the topic as it is now.
 func (t *Topic) Stats(ctx context.Context) (Stats, error) {
 	stats := t.publishStats()
-	stats.ReplicationDropped = t.replication.Dropped()
+	stats.ReplicationDropped, stats.ReplicationMissed = t.replication.Dropped(), t.replication.Missed()
 	stats.Replication = t.replication.Stats(ctx)
 	var err error
 	if stats.QuotaStats, err = t.quotaStats(ctx); err != nil {
@@ -174,6 +177,7 @@ func (s *Stats) Add(o Stats) {
 	s.Subscriptions = merge(s.Subscriptions, o.Subscriptions, (*subscription.Stats).Add)
 	s.Replication = merge(s.Replication, o.Replication, (*replicator.Stats).Add)
 	s.ReplicationDropped = merge(s.ReplicationDropped, o.ReplicationDropped, func(sum *uint64, n uint64) { *sum += n })
+	s.ReplicationMissed = merge(s.ReplicationMissed, o.ReplicationMissed, func(sum *uint64, n uint64) { *sum += n })
 }
 
 func merge[V any](sums, more map[string]V, add func(*V, V)) map[string]V {
