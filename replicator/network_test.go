@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -28,6 +29,10 @@ type line struct {
 	rate  int           // bytes a second towards the peer; 0 for no limit
 	mtu   int           // a longer packet blocks its connection for good; 0 for no limit
 	conns []net.Conn
+
+	dials int // so far
+	// The connections of that many dials lose all that goes this way, their end included.
+	muteRequests, muteReplies int
 }
 
 func newNetwork() *network {
@@ -71,10 +76,12 @@ func (n *network) dialer(from string) client.Dialer {
 		near, nearRelay := net.Pipe()
 		farRelay, far := net.Pipe()
 		l.conns = append(l.conns, nearRelay, farRelay)
+		l.dials++
+		dial := l.dials
 		n.mu.Unlock()
 
-		go n.relay(l, nearRelay, farRelay, false)
-		go n.relay(l, farRelay, nearRelay, true)
+		go n.relay(l, dial, nearRelay, farRelay, false)
+		go n.relay(l, dial, farRelay, nearRelay, true)
 		select {
 		case target.conns <- far:
 			return near, nil
@@ -85,7 +92,12 @@ func (n *network) dialer(from string) client.Dialer {
 	}
 }
 
-func (n *network) relay(l *line, from, to net.Conn, replies bool) {
+func (n *network) relay(l *line, dial int, from, to net.Conn, replies bool) {
+	muted := func() bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return replies && dial <= l.muteReplies || !replies && dial <= l.muteRequests
+	}
 	type packet struct {
 		data []byte
 		due  time.Time
@@ -99,7 +111,9 @@ func (n *network) relay(l *line, from, to net.Conn, replies bool) {
 				_ = from.Close()
 			}
 		}
-		_ = to.Close()
+		if !muted() {
+			_ = to.Close()
+		}
 	}()
 	for buffer, blocked := make([]byte, 64<<10), false; ; {
 		size, err := from.Read(buffer)
@@ -110,11 +124,14 @@ func (n *network) relay(l *line, from, to net.Conn, replies bool) {
 		blocked = blocked || l.mtu > 0 && size > l.mtu
 		lost, delay, rate := blocked || replies && l.deaf, l.delay, l.rate
 		n.mu.Unlock()
-		if rate > 0 && !replies {
-			time.Sleep(time.Duration(size) * time.Second / time.Duration(rate))
+		if rate == 0 || replies {
+			rate = math.MaxInt
 		}
-		if !lost {
-			packets <- packet{slices.Clone(buffer[:size]), time.Now().Add(delay)}
+		for part := range slices.Chunk(buffer[:size], rate) {
+			time.Sleep(time.Duration(len(part)) * time.Second / time.Duration(rate))
+			if !lost && !muted() {
+				packets <- packet{slices.Clone(part), time.Now().Add(delay)}
+			}
 		}
 	}
 }
