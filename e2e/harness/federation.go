@@ -25,12 +25,19 @@ type route struct {
 	brokerURL, webURL string
 }
 
-// Federate starts the named regions and configures each.
+// Federate starts the named regions and configures each. They sync their
+// configuration, unless the settings are Unsynced.
 func Federate(t T, settings Settings, names ...string) *Federation {
 	t.Helper()
 	f := StartRegions(t, settings, names...)
 	for _, r := range f.Regions {
-		f.Configure(r)
+		f.Register(r)
+	}
+	for _, r := range f.Regions {
+		r.furnish(names)
+	}
+	for _, r := range f.Regions {
+		r.waitSettled()
 	}
 	return f
 }
@@ -71,19 +78,25 @@ func (f *Federation) Peers(r *Region) (peers []*Region) {
 	return peers
 }
 
-// Configure registers r's peers with it, at the addresses of its relays, and
-// creates Tenant and Namespace there.
+// Configure registers r's peers with it, and creates Tenant and Namespace there.
 func (f *Federation) Configure(r *Region) {
+	f.t.Helper()
+	f.Register(r)
+	r.furnish(namesOf(f.Regions))
+}
+
+// Register registers r's peers with it, at the addresses of its relays.
+func (f *Federation) Register(r *Region) {
 	f.t.Helper()
 	var peers []peerRecord
 	for _, peer := range f.Peers(r) {
 		via := f.routes[pair{r, peer}]
 		peers = append(peers, peerRecord{name: peer.Name, WebURL: via.webURL, BrokerURL: via.brokerURL})
 	}
-	r.configure(peers, namesOf(f.Regions))
+	r.register(peers)
 }
 
-// SetClusters sets a namespace's clusters in this region.
+// SetClusters sets a namespace's clusters in this region. WaitApplied waits for the others.
 func (r *Region) SetClusters(namespace string, clusters ...*Region) {
 	r.t.Helper()
 	r.setClusters(namespace, namesOf(clusters))

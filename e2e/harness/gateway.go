@@ -80,6 +80,12 @@ func Front(gateways ...*Gateway) {
 				peers = append(peers, peerRecord{name: peer.Name, WebURL: peer.WebURL(), BrokerURL: peer.BrokerURL()})
 			}
 		}
-		g.region.configure(peers, namesOf(gateways))
+		g.region.register(peers)
+	}
+	for _, g := range gateways {
+		g.region.furnish(namesOf(gateways))
+	}
+	for _, g := range gateways {
+		g.region.waitSettled()
 	}
 }

@@ -38,7 +38,13 @@ func StartMesh(t T, layout Layout, names ...string) *Mesh {
 	}
 	for _, c := range m.Clusters {
 		c.WaitReady()
-		c.configure(peers[c.Name], names)
+		c.register(peers[c.Name])
+	}
+	for _, c := range m.Clusters {
+		c.furnish(names)
+	}
+	for _, c := range m.Clusters {
+		c.waitSettled()
 	}
 	return m
 }

@@ -35,14 +35,18 @@ type peerRecord struct {
 	Listener  string `json:"listenerName,omitempty"`
 }
 
-// configure registers peers, and creates Tenant and Namespace for the regions named.
-func (r *Site) configure(peers []peerRecord, regions []string) {
+func (r *Site) register(peers []peerRecord) {
 	r.t.Helper()
 	for _, peer := range peers {
 		body, err := json.Marshal(peer)
 		must(r.t, err, "registering %s in %s", peer.name, r.Name)
 		r.MustCall(http.MethodPut, "/admin/v2/clusters/"+peer.name, string(body))
 	}
+}
+
+// furnish creates Tenant and Namespace for the regions named.
+func (r *Site) furnish(regions []string) {
+	r.t.Helper()
 	r.CreateTenant(regions...)
 	r.CreateNamespace(Namespace, regions...)
 }
