@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -35,10 +36,14 @@ func (a *admin) onCluster(name, short, flags string, do func(c call, path string
 
 func (a *admin) createCluster() *cobra.Command {
 	var cluster clusterData
-	cmd := a.onCluster("create", "Register a cluster", " --url http://east:8080 --broker-url pulsar://east:6650",
-		func(c call, path string) error { return c.put(path, nil, cluster) })
+	cmd := a.onCluster("create", "Register a cluster, and sync with it once it has registered this one", " --url http://east:8080 --broker-url pulsar://east:6650",
+		func(c call, path string) error {
+			if cluster.ServiceURL == "" && cluster.BrokerServiceURL == "" && isNotFound(c.get(path, nil, new(clusterData))) {
+				return errors.New("give --url or --broker-url: only a cluster that was found in Consul needs neither")
+			}
+			return c.put(path, nil, cluster)
+		})
 	addClusterFlags(cmd, &cluster)
-	cmd.MarkFlagsOneRequired("url", "broker-url")
 	return cmd
 }
 

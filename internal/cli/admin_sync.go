@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+
+	"parallax/federation/sync"
+)
+
+const syncPath = "/admin/v2/federation/sync"
+
+// reportApplied follows a change, and says which regions have it in force. The
+// change is made whatever the others do, so none of this fails the command.
+func (c call) reportApplied() error {
+	applied := []sync.Applied{}
+	err := c.send(http.MethodPost, func() error { return c.client.PostWithObjWithContext(c.ctx, syncPath+"/await", nil, &applied) })
+	if err != nil {
+		_, err = fmt.Fprintf(c.notes, "The change is made here. Which other regions have it is unknown: %s\n", printable(err.Error()))
+		return err
+	}
+	if c.asJSON {
+		return printJSON(c.out, applied)
+	}
+	var lines []string
+	for _, a := range applied {
+		if a.Applied {
+			lines = append(lines, printable(a.Region+": applied"))
+		} else {
+			lines = append(lines, printable(a.Region+": not applied: "+a.Reason))
+		}
+	}
+	return printLines(c.out, lines)
+}
