@@ -20,6 +20,7 @@ type Reading struct {
 	Reason  string
 	In, Out telemetry.Rate
 	Expired telemetry.Rate // of entries
+	Drops   telemetry.Rate // of entries given up, for any cause
 	Backlog uint64         // in entries
 	Lag     time.Duration  // the age of the oldest of those that is stored
 	Dropped uint64         // entries, since the topic was created
@@ -40,7 +41,7 @@ func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 	links := append(few[:0], s.links...)
 	all = make([]Reading, len(links))
 	for i, l := range links {
-		all[i] = Reading{Remote: l.remote, Out: l.out.Rate(), Backlog: l.owed(), Expired: l.expiries.Rate()}
+		all[i] = Reading{Remote: l.remote, Out: l.out.Rate(), Backlog: l.owed(), Expired: l.expiries.Rate(), Drops: l.drops.Rate()}
 		all[i].State, all[i].Reason = l.status()
 		all[i].Dropped, all[i].Restraint = s.dropped[l.remote], l.restraint()
 		if source := s.sources[l.remote]; source != nil {

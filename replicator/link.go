@@ -76,7 +76,7 @@ type link struct {
 	counted       uint64 // the last number in out, which ignores resends
 	totals        *Totals
 	oldest        oldestOwed
-	drops         telemetry.Meter // of a non-persistent topic
+	drops         telemetry.Meter // of entries given up, for any cause
 }
 
 // countSent adds what is sent for the first time to the statistics.

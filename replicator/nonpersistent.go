@@ -58,7 +58,6 @@ func (l *link) dropBacklog(why string) {
 		return
 	}
 	l.set.drop(l.remote, entries, why)
-	l.drops.Add(int(entries), 0)
 	l.expired, l.maybeSent, l.cursor = l.last, l.last, l.end
 	if l.session != nil {
 		l.endSession()

@@ -252,6 +252,9 @@ func (s *Set) drop(remote string, entries uint64, why string) {
 		s.dropped = map[string]uint64{}
 	}
 	s.dropped[remote] += entries
+	if l := s.link(remote); l != nil {
+		l.drops.Add(int(entries), 0)
+	}
 	s.totals(remote).DroppedEntries.Add(entries)
 	s.logger().Warn("entries were given up unconfirmed", "remote", remote, "entries", entries, "why", why)
 }
