@@ -128,7 +128,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/{sync,membership,manifest,status,doctor,trace}/**"]
           deny: *upwards
-          allow: [parallax/federation$, parallax/federation/control, parallax/federation/policy, parallax/federation/sync, parallax/topology$, parallax/internal/]
+          allow: [parallax/federation$, parallax/federation/control, parallax/federation/policy, parallax/federation/status/tally, parallax/federation/sync, parallax/topology$, parallax/internal/]
         federation-control:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/control/**"]

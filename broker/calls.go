@@ -10,6 +10,7 @@ import (
 	"parallax/broker/subscription"
 	"parallax/broker/topic"
 	"parallax/federation"
+	"parallax/federation/status/tally"
 	"parallax/federation/trace"
 	"parallax/internal/entry"
 	"parallax/internal/names"
@@ -72,6 +73,7 @@ type call struct {
 	Topic  names.Topic  `json:"topic,omitzero"`
 	Bundle names.Bundle `json:"bundle,omitzero"`
 	Tenant string       `json:"tenant,omitzero"`
+	Scope  tally.Scope  `json:"scope,omitzero"`
 
 	Create       creation            `json:"create,omitzero"`
 	Force        bool                `json:"force,omitzero"`
@@ -107,6 +109,7 @@ type result struct {
 	Repair        *upkeep.Progress             `json:"repair,omitempty"`
 	Holding       federation.Holding           `json:"holding,omitzero"`
 	Footprint     topiclog.Footprint           `json:"footprint,omitzero"`
+	Share         *share                       `json:"share,omitempty"`
 	Sighting      trace.Sighting               `json:"sighting,omitzero"`
 }
 
@@ -157,6 +160,8 @@ func (b *Broker) answer(ctx context.Context, c call) (result, error) {
 		return result{}, b.checkQuotasHere(ctx)
 	case opFootprint:
 		return result{Footprint: b.footprintHere(ctx, c.Tenant, c.Force)}, nil
+	case opSurvey:
+		return result{Share: b.surveyHere(c.Scope)}, nil
 	case opForgetSchemas:
 		b.schemas.Forget(c.Topic)
 		return result{}, nil

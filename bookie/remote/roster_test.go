@@ -39,8 +39,10 @@ func TestRosterFollowsABookiesLife(t *testing.T) {
 	m := await(func(m bookie.Member) bool { return m.Live })
 	require.Equal(t, bookie.Member{
 		ID: h.ID(), Name: "one", Address: h.Address, Rack: "r1", Zone: "z1", Standing: bookie.Active, Live: true,
-		UsedBytes: m.UsedBytes, TotalBytes: crashfs.DefaultCapacity,
+		UsedBytes: m.UsedBytes, TotalBytes: crashfs.DefaultCapacity, RoomBytes: m.RoomBytes,
 	}, m)
+	require.Positive(t, m.RoomBytes)
+	require.Less(t, m.RoomBytes, m.TotalBytes-m.UsedBytes, "the reserve is not room")
 	u := r.userOf(roster, h.ID())
 
 	fs.SetCapacity(fs.Used() + 20<<20)

@@ -1,0 +1,32 @@
+package topic
+
+import (
+	"time"
+
+	"parallax/internal/telemetry"
+	"parallax/replicator"
+)
+
+// Outflow is a topic's replication, for status. It costs less than a Reading.
+type Outflow struct {
+	Published telemetry.Rate // by this region's clients
+	Copies    float64        // that bookies keep of a byte
+	Links     []replicator.Reading
+	// Estimated says that some lag and owed bytes are upper bounds until Locate has run.
+	Estimated bool
+	// Dropped and Missed are by remote region, with or without a link.
+	Dropped, Missed map[string]uint64
+}
+
+// Outflow answers from memory, with its ages as of now.
+func (t *Topic) Outflow(now time.Time) Outflow {
+	links, exact := t.replication.Readings(now)
+	o := Outflow{Links: links, Estimated: !exact, Dropped: t.replication.Dropped(), Missed: t.replication.Missed()}
+	if u := t.log.Usage(); u.Bytes > 0 {
+		o.Copies = float64(u.CopyBytes) / float64(u.Bytes)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	o.Published = t.published.Rate()
+	return o
+}
