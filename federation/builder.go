@@ -54,7 +54,7 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		if err != nil {
 			return err
 		}
-		put(b.view.namespaces, ns, b.place(ns, placement{listed: r.Members(listClusters), persistence: persistence}), r.Live())
+		put(b.view.namespaces, ns, b.place(ns, placement{listed: r.Members(listClusters), persistence: persistence, backfills: readBackfills(r)}), r.Live())
 		return b.setCustom(OfNamespace(ns), r)
 	case kindPartitioned:
 		b.setPartitions(topicNamed(name), r.Count(countPartitions))

@@ -30,6 +30,7 @@ type placement struct {
 	listed      []string    // nil if never set
 	replicas    []string    // listed, limited by the tenant
 	persistence Persistence // zero if not set
+	backfills   []Backfill  // that stand
 }
 
 func emptyView(local string) *View {

@@ -1,0 +1,125 @@
+package federation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+	"parallax/internal/names"
+)
+
+// ClustersChange is what giving a namespace a list of clusters does.
+type ClustersChange struct {
+	Namespace string   `json:"namespace"`
+	Added     []string `json:"added,omitempty"`
+	Removed   []string `json:"removed,omitempty"`
+	// Backfilled are the clusters on the list that have a Backfill, new or not, if one was asked for.
+	Backfilled []string `json:"backfilled,omitempty"`
+}
+
+// SetClustersAndBackfill is SetClusters that also orders a Backfill for each
+// cluster that it adds, and gives standing ones the rate. A rate of 0 leaves
+// those as they are, and is the default for the others. It refuses a list on
+// which no cluster would have a Backfill.
+func (c *Config) SetClustersAndBackfill(ctx context.Context, ns names.Namespace, clusters []string, rate int64) error {
+	return c.update(ctx, namespaceObject(ns), func(v *View, old policy.Record, at policy.Stamp) (policy.Record, error) {
+		r, change, err := v.changeClusters(ns, old, ClustersEdit{Clusters: clusters, Backfill: true, Rate: rate}, at)
+		if err == nil && len(change.Backfilled) == 0 {
+			err = nobodyToBackfill(namespaceObject(ns))
+		}
+		return r, err
+	})
+}
+
+// ClustersEdit is a list of clusters for each of a tenant's namespaces.
+type ClustersEdit struct {
+	Clusters []string
+	Backfill bool
+	Rate     int64 // as for SetClustersAndBackfill
+	DryRun   bool
+}
+
+// SetTenantClusters gives each of a tenant's namespaces a list of clusters. It
+// checks all of them before it changes any, and may be repeated after a failure.
+func (c *Config) SetTenantClusters(ctx context.Context, tenant string, e ClustersEdit) (changes []ClustersChange, err error) {
+	view := c.View()
+	if _, err := view.FindTenant(tenant); err != nil {
+		return nil, err
+	}
+	all := view.Namespaces(tenant)
+	if len(all) == 0 {
+		return nil, fault.New(fault.Precondition, "%s has no namespaces", tenantObject(tenant))
+	}
+	changes = make([]ClustersChange, len(all))
+	change := func(i int, store bool) error {
+		return c.update(ctx, namespaceObject(all[i]), func(v *View, old policy.Record, at policy.Stamp) (r policy.Record, err error) {
+			if r, changes[i], err = v.changeClusters(all[i], old, e, at); !store {
+				r = old
+			}
+			return r, err
+		})
+	}
+	for i, ns := range all {
+		if err := change(i, false); err != nil {
+			return nil, fmt.Errorf("nothing was changed, because of namespace %s: %w", ns, err)
+		}
+	}
+	if e.Backfill && !slices.ContainsFunc(changes, func(c ClustersChange) bool { return len(c.Backfilled) > 0 }) {
+		return nil, nobodyToBackfill(tenantObject(tenant))
+	}
+	for i := 0; i < len(all) && !e.DryRun; i++ {
+		if err := change(i, true); err != nil {
+			return nil, fmt.Errorf("stopped at namespace %s, after %d of %d: %w", all[i], i, len(all), err)
+		}
+	}
+	return changes, nil
+}
+
+func nobodyToBackfill(o object) error {
+	return fault.New(fault.Precondition, "the list adds no cluster to %s, and only an added one can be backfilled: "+
+		"take the cluster off the list, then add it again with --backfill, which sends it nothing twice", o)
+}
+
+// changeClusters applies an edit to a namespace's record.
+func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersEdit, at policy.Stamp) (policy.Record, ClustersChange, error) {
+	change := ClustersChange{Namespace: ns.String()}
+	if e.Rate != 0 && e.Rate != UnlimitedBackfill && e.Rate < MinBackfillRate {
+		return old, change, fault.New(fault.BadRequest, "a backfill rate is at least %d bytes a second, or -1 for no limit, not %d", MinBackfillRate, e.Rate)
+	}
+	tenant, err := v.FindTenant(ns.Tenant)
+	if err != nil {
+		return old, change, err
+	}
+	r, err := setClusters(v, tenant, old, e.Clusters, at)
+	if err != nil {
+		return old, change, err
+	}
+	before, after := old.Members(listClusters), r.Members(listClusters)
+	if before == nil {
+		before = []string{v.local}
+	}
+	change.Added, change.Removed = absentFrom(after, before), absentFrom(before, after)
+	if !e.Backfill {
+		return r, change, nil
+	}
+
+	orders := readBackfills(r)
+	for _, cluster := range change.Added {
+		orders = append(orders, Backfill{cluster, at.Micros, DefaultBackfillRate})
+	}
+	for _, order := range orders {
+		if e.Rate != 0 {
+			order.Rate = e.Rate
+		}
+		r = r.SetField(fieldBackfillPrefix+order.Cluster, fmt.Sprintf(backfillLayout, order.ID, order.Rate), at)
+		change.Backfilled = append(change.Backfilled, order.Cluster)
+	}
+	slices.Sort(change.Backfilled)
+	return r, change, nil
+}
+
+func absentFrom(list, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(name string) bool { return slices.Contains(others, name) })
+}
