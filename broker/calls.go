@@ -16,6 +16,7 @@ import (
 	"parallax/internal/names"
 	"parallax/ledger/topiclog"
 	"parallax/ledger/upkeep"
+	"parallax/replicator"
 )
 
 // broadcastTimeout is how long a call to all the other brokers waits for a silent one.
@@ -89,6 +90,7 @@ type call struct {
 	Destination  string              `json:"destination,omitzero"`
 	Order        string              `json:"order,omitzero"`
 	ByTopicCount bool                `json:"byTopicCount,omitzero"`
+	Skip         replicator.Skip     `json:"skip,omitzero"`
 	Look         trace.Question      `json:"look,omitzero"`
 }
 
@@ -110,6 +112,7 @@ type result struct {
 	Holding       federation.Holding           `json:"holding,omitzero"`
 	Footprint     topiclog.Footprint           `json:"footprint,omitzero"`
 	Share         *share                       `json:"share,omitempty"`
+	Skipped       federation.Skipped           `json:"skipped,omitzero"`
 	Sighting      trace.Sighting               `json:"sighting,omitzero"`
 }
 

@@ -43,6 +43,8 @@ func (b *Broker) performOn(ctx context.Context, t *topic.Topic, c call) (r resul
 		*r.Internal, err = t.InternalStats(ctx, c.Detailed)
 	case opLook:
 		r.Sighting, err = t.Look(ctx, c.Look)
+	case opSkipEntry:
+		r.Skipped, err = t.SkipEntry(ctx, c.Skip)
 	case opPeek:
 		r.Peeked, err = subscriptions.Peek(ctx, c.Pick)
 	case opLastMessage:

@@ -33,7 +33,7 @@ type Restraint struct {
 	// OwedBytes is what the topic stores from the oldest entry owed on.
 	OwedBytes uint64            `json:"owedBytes"`
 	Limit     *policy.OwedLimit `json:"owedLimit,omitempty"` // nil if none is in force
-	Rate      *policy.Rate      `json:"rateLimit,omitempty"` // likewise
+	Rate      *policy.Rate      `json:"-"`                   // likewise
 	Throttled bool              `json:"throttled,omitempty"` // entries wait for a rate
 }
 

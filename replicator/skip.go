@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"parallax/federation"
 	"parallax/internal/entry"
 	"parallax/internal/fault"
 	"parallax/ledger/topiclog"
@@ -43,46 +44,32 @@ type Skip struct {
 	DryRun bool      `json:"dryRun,omitempty"`
 }
 
-// Skipped says which entry a Skip was about.
-type Skipped struct {
-	Topic     string `json:"topic"`
-	Remote    string `json:"remote"`
-	MessageID string `json:"messageId"` // LEDGER:ENTRY, in the sending region
-	// Skipped is false after a dry run, and if the entry asked for is owed no longer.
-	Skipped bool `json:"skipped"`
-	// Gone says that the entry asked for is owed no longer. The fields below are then unknown.
-	Gone     bool      `json:"gone,omitempty"`
-	Messages int       `json:"messages,omitempty"` // more than one in a batch
-	Bytes    int       `json:"bytes,omitempty"`
-	Stored   time.Time `json:"stored,omitzero"`
-	Refusal  string    `json:"refusal,omitempty"` // why the peer would not take it
-}
-
 // Skip gives up one entry, counted. That is checkpointed before the peer hears
 // of it, in the next handshake, and before Skip returns.
-func (s *Set) Skip(ctx context.Context, q Skip) (Skipped, error) {
+func (s *Set) Skip(ctx context.Context, q Skip) (federation.Skipped, error) {
 	s.mu.Lock()
 	l := s.link(q.Remote)
 	s.mu.Unlock()
 	if l == nil {
-		return Skipped{}, fault.New(fault.NotFound, "topic %s is not replicated from %s to %.300q", s.topic, s.local, q.Remote)
+		return federation.Skipped{}, fault.New(fault.NotFound, "topic %s is not replicated from %s to %.300q", s.topic, s.local, q.Remote)
 	}
 	e, err := l.readOldest(ctx)
 	if err != nil {
-		return Skipped{}, fmt.Errorf("read the oldest entry owed to %s: %w", l.remote, err)
+		return federation.Skipped{}, fmt.Errorf("read the oldest entry owed to %s: %w", l.remote, err)
 	}
-	result := Skipped{Topic: s.topic.String(), Remote: l.remote}
+	result := federation.Skipped{Topic: s.topic.String(), Remote: l.remote}
 	switch {
 	case q.Only != nil && passed(*q.Only, e):
-		result.MessageID, result.Gone = q.Only.String(), true
+		result.LedgerID, result.EntryID, result.Gone = q.Only.Ledger, q.Only.Entry, true
 		return result, s.log.Checkpoint(ctx) // that of an earlier try may have failed
 	case e == nil:
-		return Skipped{}, fault.New(fault.Precondition, "topic %s owes %s nothing", s.topic, l.remote)
+		return federation.Skipped{}, fault.New(fault.Precondition, "topic %s owes %s nothing", s.topic, l.remote)
 	case q.Only != nil && *q.Only != e.ID:
-		return Skipped{}, fault.New(fault.Precondition, "the next message that topic %s owes %s is %s, not %s: only the next can be skipped",
+		return federation.Skipped{}, fault.New(fault.Precondition, "the next message that topic %s owes %s is %s, not %s: only the next can be skipped",
 			s.topic, l.remote, e.ID, *q.Only)
 	}
-	result.MessageID, result.Messages, result.Bytes, result.Stored = e.ID.String(), e.Messages(), e.BodySize(), time.UnixMilli(e.Time())
+	result.LedgerID, result.EntryID = e.ID.Ledger, e.ID.Entry
+	result.Messages, result.Bytes, result.Stored = e.Messages(), e.BodySize(), time.UnixMilli(e.Time())
 
 	s.mu.Lock()
 	if l.stuck() {

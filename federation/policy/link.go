@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -22,9 +23,29 @@ type LinkControls struct {
 
 // OwedLimit bounds the backlog that one topic or partition keeps for one peer. Zero is no limit.
 type OwedLimit struct {
-	Bytes  int64         `json:"bytes"`
-	Age    time.Duration `json:"age"`
-	Action OwedAction    `json:"action"`
+	Bytes  int64
+	Age    time.Duration
+	Action OwedAction
+}
+
+// owedLimitJSON is an OwedLimit in records, stats and the API.
+type owedLimitJSON struct {
+	Bytes      int64      `json:"bytes"`
+	AgeSeconds float64    `json:"ageSeconds"`
+	Action     OwedAction `json:"action,omitempty"`
+}
+
+// MarshalJSON gives the age in seconds.
+func (l OwedLimit) MarshalJSON() ([]byte, error) {
+	return json.Marshal(owedLimitJSON{l.Bytes, l.Age.Seconds(), l.Action})
+}
+
+// UnmarshalJSON undoes MarshalJSON, to the millisecond.
+func (l *OwedLimit) UnmarshalJSON(data []byte) error {
+	var j owedLimitJSON
+	err := json.Unmarshal(data, &j)
+	*l = OwedLimit{j.Bytes, time.Duration(math.Round(j.AgeSeconds*1000)) * time.Millisecond, j.Action}
+	return err
 }
 
 // OwedAction is what happens past an OwedLimit.
