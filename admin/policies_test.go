@@ -32,6 +32,7 @@ var everyPolicy = []struct {
 	{path: "publishRate", value: `{"publishThrottlingRateInMsg":-1,"publishThrottlingRateInByte":4096}`, topicStatus: 204},
 	{path: "dispatchRate", value: tenPerTwo},
 	{path: "subscriptionDispatchRate", value: strings.Replace(tenPerTwo, "10", "7", 1)},
+	{path: "replicatorDispatchRate", value: strings.Replace(tenPerTwo, "10", "6", 1)},
 	{path: "autoSubscriptionCreation", value: `{"allowAutoSubscriptionCreation":false}`},
 	{path: "maxProducersPerTopic", topicPath: "maxProducers", value: "1"},
 	{path: "maxConsumersPerTopic", topicPath: "maxConsumers", value: "2"},

@@ -22,7 +22,6 @@ var lackedPolicies = map[string]json.RawMessage{
 	"migrated":                     []byte(`false`),
 	"offload_threshold":            []byte(`-1`),
 	"offload_threshold_in_seconds": []byte(`-1`),
-	"replicatorDispatchRate":       []byte(`{}`),
 	"subscription_auth_mode":       []byte(`"None"`),
 	"subscription_types_enabled":   []byte(`[]`),
 }

@@ -79,6 +79,7 @@ var policyRows = []policyRow{
 	{"", "", "clusterDispatchRate", dispatchRule, perCluster | olderName},
 	{"dispatchRate", "", "topicDispatchRate", dispatchRule, perCluster},
 	{"subscriptionDispatchRate", "", "subscriptionDispatchRate", spelt(policy.RuleSubscriptionDispatchRate, asDispatchRate), perCluster},
+	{"replicatorDispatchRate", "", "replicatorDispatchRate", spelt(policy.RuleReplicatorDispatchRate, asDispatchRate), perCluster},
 
 	{"autoTopicCreation", "", "autoTopicCreationOverride", spelt(policy.RuleTopicCreation, asTopicCreation), namespaceOnly},
 	{"autoSubscriptionCreation", "", "autoSubscriptionCreationOverride", spelt(policy.RuleSubscriptionCreation, asSubscriptionCreation), 0},

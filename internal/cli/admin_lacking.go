@@ -26,7 +26,6 @@ var lackedFeatures = []struct{ commands, refusal string }{
 	{`^topics partitioned-lookup$`, "looking up all partitions at once is not supported; lookup takes one partition's name"},
 	{`-replicated-subscription-status$`, "replicated subscriptions are not supported"},
 	{`permissions?$|subscription-auth-mode$`, "permissions are not supported"},
-	{`-replicator-dispatch-rate$`, "replicator dispatch rates are not supported"},
 	{`-subscribe-rate$`, "subscribe rates are not supported"},
 	{`-replication-clusters$`, "a topic's own list of clusters is not supported; namespaces set-clusters sets its namespace's"},
 	{`^topic\S+ \w+-persistence$`, "a topic's own persistence is not supported; namespaces set-persistence sets its namespace's"},

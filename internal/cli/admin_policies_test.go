@@ -81,7 +81,7 @@ func TestPolicyFlagsTakeUnits(t *testing.T) {
 		"topicPolicies set-replication-clusters t -c a":           "own list of clusters is not supported",
 		"topics compact t":                                        "compaction is not supported",
 		"namespaces set-offload-threshold -s 1G" + ns:             "offloading is not supported",
-		"namespaces set-replicator-dispatch-rate -md 1" + ns:      "replicator dispatch rates are not supported",
+		"namespaces set-replicator-dispatch-rate -rp" + ns:        "not supported",
 		"namespaces grant-permission --role r --actions x" + ns:   "permissions are not supported",
 		"functions create --jar f.jar --inputs t":                 "Functions are not supported",
 		"sinks list":                     "sinks are not supported",

@@ -13,6 +13,7 @@ var commonPolicies = []policyCommands{
 	{"publish-rate", "publishRate", "publish rate", publishRateFlags},
 	{"dispatch-rate", "dispatchRate", "dispatch rate", dispatchRateFlags},
 	{"subscription-dispatch-rate", "subscriptionDispatchRate", "dispatch rate for each subscription", subscriptionRateFlags},
+	{"replicator-dispatch-rate", "replicatorDispatchRate", "rate at which each link sends", dispatchRateFlags},
 	{"auto-subscription-creation", "autoSubscriptionCreation", "rule for creating subscriptions on first use",
 		switchFlags("allowAutoSubscriptionCreation")},
 	{"max-consumers-per-subscription", "maxConsumersPerSubscription", "limit on a subscription's consumers",

@@ -63,6 +63,8 @@ func (c *Config) ruleSettings(parts *ruleParts) []setting {
 		{"dispatchThrottlingRatePerTopicInByte", withTopics, "0", bytes(&r.DispatchRate.Bytes)},
 		{"dispatchThrottlingRatePerSubscriptionInMsg", withTopics, "0", messages(&r.SubscriptionDispatchRate.Messages)},
 		{"dispatchThrottlingRatePerSubscriptionInByte", withTopics, "0", bytes(&r.SubscriptionDispatchRate.Bytes)},
+		{"dispatchThrottlingRatePerReplicatorInMsg", withTopics, "0", messages(&r.ReplicatorDispatchRate.Messages)},
+		{"dispatchThrottlingRatePerReplicatorInByte", withTopics, "0", bytes(&r.ReplicatorDispatchRate.Bytes)},
 
 		{"allowAutoTopicCreation", withTopics, "true", flag(&r.TopicCreation.Allowed)},
 		{"allowAutoTopicCreationType", withTopics, "non-partitioned", either(&parts.partitioned, "partitioned", "non-partitioned")},

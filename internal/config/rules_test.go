@@ -22,6 +22,7 @@ func TestEveryRuleHasItsSettings(t *testing.T) {
 		"maxSubscriptionsPerTopic=16", "maxConsumersPerSubscription=17", "maxUnackedMessagesPerConsumer=18",
 		"maxUnackedMessagesPerSubscription=19", "brokerDeduplicationEnabled=TRUE", "encryptionRequireOnProducer=true",
 		"schemaCompatibilityStrategy=backward", "isAllowAutoUpdateSchemaEnabled=false", "isSchemaValidationEnforced=true",
+		"dispatchThrottlingRatePerReplicatorInMsg=20", "dispatchThrottlingRatePerReplicatorInByte=21",
 	))
 	require.Equal(t, policy.Rules{
 		Retention: policy.Retention{Time: policy.Unlimited, Bytes: 2 << 20}, MessageTTL: 3 * time.Second, SubscriptionExpiry: 4 * time.Minute,
@@ -30,7 +31,8 @@ func TestEveryRuleHasItsSettings(t *testing.T) {
 		Inactivity:  policy.Inactivity{Mode: policy.WhenCaughtUp, After: 7 * time.Second},
 		PublishRate: policy.Rate{Messages: 8}, DispatchRate: policy.Rate{Messages: 9, Bytes: 10},
 		SubscriptionDispatchRate: policy.Rate{Messages: 11, Bytes: 12}, TopicCreation: policy.TopicCreation{Partitions: 13},
-		MaxProducers: 14, MaxConsumers: 15, MaxSubscriptions: 16, MaxConsumersPerSubscription: 17,
+		ReplicatorDispatchRate: policy.Rate{Messages: 20, Bytes: 21},
+		MaxProducers:           14, MaxConsumers: 15, MaxSubscriptions: 16, MaxConsumersPerSubscription: 17,
 		MaxUnackedPerConsumer: 18, MaxUnackedPerSubscription: 19,
 		Deduplication: true, EncryptionRequired: true, SchemaCompatibility: policy.Backward, SchemaRequired: true,
 	}, c.Rules)
