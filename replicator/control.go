@@ -77,11 +77,13 @@ func awaitWrites(links []*link) {
 }
 
 // held reports whether the link may neither send nor make a handshake.
-func (l *link) held() bool { return l.paused || l.skipping > 0 }
+func (l *link) held() bool { return l.paused || l.skipping > 0 || l.history != nil }
 
 // status returns the link's state and reason as they are shown.
 func (l *link) status() (Status, string) {
 	switch {
+	case l.history != nil:
+		return l.backfillStatus()
 	case l.paused:
 		return Paused, fmt.Sprintf("an operator has paused sending to %s: `parallax admin replication resume` lifts that", l.remote)
 	case l.stuck():
@@ -103,7 +105,7 @@ func (l *link) restraint() (r Restraint) {
 	if l.rate.Limited() {
 		r.Rate = new(l.rate)
 	}
-	r.Throttled = l.throttled()
+	r.Throttled = l.sending().throttled()
 	return r
 }
 

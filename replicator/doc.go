@@ -14,6 +14,21 @@
 // gaps wherever an entry was addressed elsewhere: the receiver could not tell
 // those from a loss, and the sender could not count its backlog without a scan.
 //
+// # Backfill
+//
+// Entries older than a lane have no number in it, so history goes by the
+// origin's own lane, over a second link that the live one waits for. Its numbers
+// have holes: it passes over what a message's own list excludes, and what the
+// receiver's marks of earlier lanes cover. Each send names the number after the
+// one before it, so still nothing overtakes a refused entry.
+//
+// The receiver stores such an entry with the origin's own lane, and its number
+// there, as the lane into this region, in place of any earlier one. So in every
+// stored route, Into(this region) is the lane that the entry came by and names
+// its ack here, and it has the id of Into(origin) exactly if the entry was
+// backfilled or published here. Other regions' copies lack that lane, and find
+// the same id and number under Into(origin).
+//
 // # What a topic must do
 //
 // A broker has one Service, and each loaded topic one Set. The topic makes it

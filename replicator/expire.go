@@ -23,6 +23,11 @@ func (s *Set) SetTTL(ttl time.Duration) {
 func (s *Set) Expire(ctx context.Context, now time.Time) (err error) {
 	s.mu.Lock()
 	links := slices.Clone(s.links)
+	for _, l := range s.links {
+		if l.history != nil {
+			links = append(links, l.history)
+		}
+	}
 	s.mu.Unlock()
 	for _, l := range links {
 		_, failure := l.expire(ctx, now)
@@ -103,12 +108,16 @@ func (l *link) giveUp(through uint64, cut entry.Offset, why string) bool {
 	if l.life.Err() != nil || through <= l.settled() || l.session != nil && through <= l.session.sent {
 		return false
 	}
-	entries := through - l.settled()
-	if l.set.drop(l.remote, entries, why); why == whyExpired {
-		l.expiries.Add(int(entries), 0)
+	if l.past != nil {
+		l.passOver(through, why)
+	} else {
+		entries := through - l.settled()
+		if l.set.drop(l.remote, entries, why); why == whyExpired {
+			l.expiries.Add(int(entries), 0)
+		}
+		l.expired, l.maybeSent = through, max(l.maybeSent, through)
 	}
-	l.expired, l.maybeSent, l.cursor = through, max(l.maybeSent, through), max(l.cursor, cut)
-	if l.session != nil {
+	if l.cursor = max(l.cursor, cut); l.session != nil {
 		l.endSession()
 		l.wake()
 	}
@@ -116,7 +125,12 @@ func (l *link) giveUp(through uint64, cut entry.Offset, why string) bool {
 }
 
 // settled returns the last number that the link no longer owes.
-func (l *link) settled() uint64 { return max(l.confirmed, l.expired) }
+func (l *link) settled() uint64 {
+	if l.past != nil {
+		return max(l.confirmed, l.past.passed)
+	}
+	return max(l.confirmed, l.expired)
+}
 
 // owed returns how many entries the link has yet to deliver.
 func (l *link) owed() uint64 { return l.last - l.settled() }

@@ -24,6 +24,9 @@ type Reading struct {
 	Backlog uint64         // in entries
 	Lag     time.Duration  // the age of the oldest of those that is stored
 	Dropped uint64         // entries, since the topic was created
+	// BackfillLeft is the part of Backlog that is history, which Lag and OwedBytes
+	// leave out. It and BackfillTotal are 0 unless a backfill is under way.
+	BackfillLeft, BackfillTotal uint64
 	Restraint
 }
 
@@ -41,9 +44,12 @@ func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 	links := append(few[:0], s.links...)
 	all = make([]Reading, len(links))
 	for i, l := range links {
-		all[i] = Reading{Remote: l.remote, Out: l.out.Rate(), Backlog: l.owed(), Expired: l.expiries.Rate(), Drops: l.drops.Rate()}
+		all[i] = Reading{Remote: l.remote, Out: l.out.Rate(), Backlog: l.backlog(), Expired: l.expiries.Rate(), Drops: l.drops.Rate()}
 		all[i].State, all[i].Reason = l.status()
 		all[i].Dropped, all[i].Restraint = s.dropped[l.remote], l.restraint()
+		if h := l.history; h != nil {
+			all[i].BackfillLeft, all[i].BackfillTotal = h.owed(), h.last-h.past.trimmed
+		}
 		if source := s.sources[l.remote]; source != nil {
 			all[i].In = source.meter.Rate()
 		}

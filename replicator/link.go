@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"parallax/federation"
 	"parallax/internal/entry"
 	"parallax/internal/telemetry"
 	"parallax/internal/wire/client"
@@ -41,7 +42,7 @@ const (
 // The worker is the only goroutine that reads the log or opens a session. It
 // runs while it can make progress, and whatever may let it progress again wakes it.
 //
-// Set.mu guards the fields, and is held for every method but run, connect, expire and findOldest.
+// Set.mu guards the fields, and is held for every method but run, connect, doChore, expire and findOldest.
 type link struct {
 	set    *Set
 	remote string
@@ -59,6 +60,10 @@ type link struct {
 	expired      uint64       // the numbers (confirmed, expired] are given up; 0 if none, as in any session
 
 	controls
+
+	history    *link                        // sends what came before this lane, which waits for it; or nil
+	backfilled *federation.BackfillProgress // of the history that is done, or nil
+	past       *backfill                    // nil unless this is another link's history
 
 	session  *session
 	retry    *time.Timer
@@ -81,6 +86,9 @@ type link struct {
 
 // countSent adds what is sent for the first time to the statistics.
 func (l *link) countSent(messages, bytes int) {
+	if l.past != nil {
+		l = l.past.live
+	}
 	l.out.Add(messages, bytes)
 	l.totals.SentMessages.Add(uint64(messages))
 	l.totals.SentBytes.Add(uint64(bytes))
@@ -125,6 +133,9 @@ func (l *link) cancelRetry() {
 }
 
 func (l *link) stop() {
+	if l.history != nil {
+		l.history.stop()
+	}
 	l.cancel()
 	l.pace.stop()
 	l.cancelRetry()
@@ -137,15 +148,20 @@ func (l *link) run() {
 	defer mu.Unlock()
 	for more := true; (more || l.again) && l.retry == nil && l.life.Err() == nil; {
 		l.again = false
-		s := l.session
-		if s == nil && l.held() {
+		s, chore := l.session, l.hasChore()
+		if s == nil && l.held() && !chore {
 			break
 		}
 		mu.Unlock()
-		if s == nil {
+		switch {
+		case chore:
+			more = l.doChore()
+		case s == nil:
 			l.connect()
 			more = true
-		} else {
+		case l.past != nil:
+			more = s.sendHistory()
+		default:
 			more = s.send()
 		}
 		mu.Lock()
@@ -171,6 +187,9 @@ func (l *link) connect() {
 		GapThrough:          new(gap),
 		Born:                new(set.log.Born().UnixMicro()),
 		Create:              new(l.last > max(l.confirmed, gap)),
+	}
+	if l.past != nil { // it may be that none of the history is for this peer
+		hello.Backfill, hello.Create = new(true), new(l.past.create)
 	}
 	set.mu.Unlock()
 
@@ -224,6 +243,9 @@ func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) 
 			"remote", l.remote, "entries", l.confirmed-mark)
 		l.cursor, _ = l.set.log.Bounds()
 		l.checkpointed = min(l.checkpointed, mark)
+	}
+	if l.past != nil {
+		s.recall(welcome)
 	}
 	if gap := hello.GetGapThrough(); gap > l.settled() {
 		l.set.drop(l.remote, gap-l.settled(), "they are no longer stored here")

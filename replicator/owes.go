@@ -6,5 +6,5 @@ import "slices"
 func (s *Set) Owes() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.links, func(l *link) bool { return l.owed() > 0 })
+	return slices.ContainsFunc(s.links, func(l *link) bool { return l.backlog() > 0 })
 }

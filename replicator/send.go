@@ -60,6 +60,9 @@ func (s *session) send() (more bool) {
 		s.producer.Replicate(out, first, set.local, s.beginHops(out, first))
 	}
 	l.writing.Unlock()
+	if l.past != nil {
+		l.past.spend(out)
+	}
 	s.introduceSchema()
 	return len(entries) > 0 || err != nil // an empty read waits for Stored
 }
@@ -70,7 +73,7 @@ func (s *session) plan() (from entry.Offset, limit topiclog.Limit, ok bool) {
 	l := s.link
 	set := l.set
 	set.mu.Lock()
-	if l.session != s || s.sent == l.last || s.awaitsSocket || s.awaitsReceipt || l.held() || l.awaitsRate() {
+	if l.session != s || s.reached() == l.last || s.awaitsSocket || s.awaitsReceipt || l.held() || l.awaitsRate() {
 		set.mu.Unlock()
 		return 0, limit, false
 	}
@@ -98,7 +101,9 @@ func (s *session) plan() (from entry.Offset, limit topiclog.Limit, ok bool) {
 	}
 	drawn := set.service.budget.draw(s.inFlight, s.window.bytes())
 	s.awaitsReceipt, limit.Bytes = drawn == 0, drawn
-	limit = l.pace.narrow(limit)
+	if limit = l.pace.narrow(limit); l.past != nil {
+		limit = l.past.narrow(limit)
+	}
 	set.service.budget.release(drawn - limit.Bytes)
 	return s.next, limit, limit.Bytes > 0
 }
@@ -129,11 +134,14 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 	var obstacle *entry.Stored
 	for i, e := range entries {
 		number := e.Route().Number(l.id) // 0 for a copy from elsewhere, or an entry addressed elsewhere
+		if l.past != nil && !s.wants(e, number, f.through) {
+			number = 0
+		}
 		if number > f.through {
 			if len(out) > 0 && !allowed.Exceeds(all.messages, all.bytes) {
 				break
 			}
-			if number > f.through+1 || !s.attached || e.BodySize() > largest || s.lacksSchema(e) {
+			if number > max(f.through, s.seen)+1 || !s.attached || e.BodySize() > largest || s.lacksSchema(e) {
 				obstacle = &entries[i]
 				break
 			}
@@ -164,9 +172,12 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 func (s *session) stopAt(e entry.Stored) {
 	l := s.link
 	switch number := e.Route().Number(l.id); {
-	case number > s.sent+1:
+	case number > s.reached()+1:
 		s.declareGap(number - 1)
 	case !s.attached:
+		if l.past != nil {
+			l.past.create = true
+		}
 		l.endSession() // the next handshake has the peer create the topic
 	case s.lacksSchema(e):
 		l.meet(number)
@@ -188,6 +199,11 @@ func (s *session) declareGap(through uint64) {
 	l := s.link
 	if len(s.flights) > 0 {
 		s.awaitsReceipt = true
+		return
+	}
+	if l.past != nil { // the peer need not hear of what it was never promised
+		s.lose(through)
+		s.catchUp()
 		return
 	}
 	if l.set.inMemory() {

@@ -43,6 +43,8 @@ type Service struct {
 	traces traceMemory
 	flows  flows
 
+	sluices sluices
+
 	mu     sync.Mutex
 	peers  map[string]*peer
 	closed bool

@@ -35,6 +35,8 @@ type session struct {
 	window   window
 	hops     []hop // of the sampled entries in flight, oldest first
 
+	recollection // zero unless the link is a backfill
+
 	awaitsReceipt bool // the worker stopped until the peer confirms more
 	awaitsSocket  bool // the worker stopped until the connection has room
 
@@ -100,6 +102,9 @@ func (s *session) moveCursor() {
 	if len(s.flights) > 0 {
 		s.link.cursor = s.flights[0].from
 	}
+	if s.link.past != nil {
+		s.catchUp()
+	}
 }
 
 // carry changes the bytes in flight, here and in the broker's budget.
@@ -125,7 +130,9 @@ func (l *link) endSession() {
 	if s == nil {
 		return
 	}
-	l.session = nil
+	if l.session = nil; l.past != nil {
+		l.past.stopWaiting()
+	}
 	s.producer.Close()
 	s.endHops(s.sent, errUnconfirmed)
 	s.carry(-s.inFlight)

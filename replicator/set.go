@@ -24,6 +24,7 @@ type Log interface {
 	FirstWithin(ctx context.Context, from entry.Offset, bytes uint64) (entry.Offset, error)
 	Usage() topiclog.Usage
 	Bounds() (start, end entry.Offset)
+	Next() entry.Offset
 	Born() time.Time
 	Changed()
 	Checkpoint(ctx context.Context) error
@@ -44,6 +45,7 @@ type Set struct {
 	marks   marks
 	sources map[string]*source
 	dropped map[string]uint64 // by remote; outlives the link
+	obeyed  map[string]int64  // by remote, the last order to backfill that was acted on
 	ttl     time.Duration
 	rate    policy.Rate // of a link that nothing else gives one
 }
@@ -72,17 +74,30 @@ func (s *Service) NewSet(topic names.Topic, log Log, state *State, covers entry.
 		own:     decodeLane(state.GetOwn()),
 		marks:   decodeMarks(state.GetMarks()),
 		dropped: maps.Clone(state.GetDropped()),
+		obeyed:  maps.Clone(state.GetObeyed()),
 	}
 	if set.own.id == 0 {
 		set.own = newLane()
 	}
 	for _, stored := range state.GetLinks() {
 		l := set.addLink(stored.Remote, decodeLane(stored.Lane))
-		l.confirmed, l.checkpointed, l.peerIdentity = stored.Confirmed, stored.Confirmed, stored.PeerIdentity
-		l.cursor, l.end = entry.Offset(stored.Cursor), covers
-		l.maybeSent, l.diverged, l.expired = l.last, stored.Diverged, stored.Expired
+		l.restore(stored, covers)
 	}
 	return set
+}
+
+func (l *link) restore(stored *LinkState, end entry.Offset) {
+	l.confirmed, l.checkpointed, l.peerIdentity = stored.Confirmed, stored.Confirmed, stored.PeerIdentity
+	l.cursor, l.end = entry.Offset(stored.Cursor), end
+	l.maybeSent, l.diverged, l.expired = l.last, stored.Diverged, stored.Expired
+	l.restoreBackfill(stored.Backfill)
+}
+
+func (l *link) snapshot(cursor entry.Offset) *LinkState {
+	return &LinkState{
+		Remote: l.remote, Lane: l.encode(), Cursor: uint64(cursor), Backfill: l.snapshotBackfill(),
+		Confirmed: l.confirmed, PeerIdentity: l.peerIdentity, Diverged: l.diverged, Expired: l.expired,
+	}
 }
 
 // Replay applies an entry, or its header, that was stored after the checkpoint.
@@ -114,12 +129,12 @@ func (s *Set) Replay(e entry.Stored) {
 }
 
 // Configure makes the links match the regions that the topic replicates to. A
-// new link carries what is published from here on. A removed one gives up what
-// it still owes, counted. Links that were waiting to retry do so at once.
+// new link carries what is published from here on, after the history if a backfill
+// is ordered. A removed one gives up what it still owes, counted. Links that were waiting to retry do so at once.
 // It also applies the links' controls: once it returns, a paused link queues nothing more.
 func (s *Set) Configure(replicas []string) {
 	s.mu.Lock()
-	changed := false
+	changed := s.obey(replicas)
 	for _, l := range slices.Clone(s.links) {
 		if !slices.Contains(replicas, l.remote) {
 			s.removeLink(l)
@@ -134,10 +149,12 @@ func (s *Set) Configure(replicas []string) {
 	}
 	var paused []*link
 	for _, l := range s.links {
-		if l.control() {
-			paused = append(paused, l)
+		for ; l != nil; l = l.history {
+			if l.control() {
+				paused = append(paused, l)
+			}
+			l.connectNow()
 		}
-		l.connectNow()
 	}
 	s.mu.Unlock()
 	awaitWrites(paused)
@@ -182,17 +199,16 @@ func (s *Set) Stored() {
 func (s *Set) Snapshot(next entry.Offset) (*State, []topiclog.Hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state := &State{Own: s.own.encode(), Marks: s.marks.encode(), Dropped: maps.Clone(s.dropped)}
+	state := &State{Own: s.own.encode(), Marks: s.marks.encode(), Dropped: maps.Clone(s.dropped), Obeyed: maps.Clone(s.obeyed)}
 	var holds []topiclog.Hold
 	for _, l := range s.links {
 		cursor := l.cursor
 		if l.owed() == 0 {
 			cursor = next
 		}
-		state.Links = append(state.Links, &LinkState{
-			Remote: l.remote, Lane: l.encode(), Cursor: uint64(cursor),
-			Confirmed: l.confirmed, PeerIdentity: l.peerIdentity, Diverged: l.diverged, Expired: l.expired,
-		})
+		if state.Links = append(state.Links, l.snapshot(cursor)); l.history != nil {
+			cursor = min(cursor, l.history.cursor)
+		}
 		holds = append(holds, topiclog.Hold{Name: CursorName(l.remote), From: cursor})
 	}
 	return state, holds
@@ -217,7 +233,7 @@ func (s *Set) Abandon() *State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.links {
-		s.drop(l.remote, l.owed(), "the topic was deleted")
+		s.drop(l.remote, l.backlog(), "the topic was deleted")
 	}
 	return &State{Marks: s.marks.encode()}
 }
@@ -231,17 +247,26 @@ func (s *Set) link(remote string) *link {
 	return nil
 }
 
-func (s *Set) addLink(remote string, numbers lane) *link {
+func (s *Set) newLink(remote string, numbers lane) *link {
 	l := &link{set: s, remote: remote, lane: numbers, state: Connecting, reason: "no handshake yet", totals: s.totals(remote)}
 	l.life, l.cancel = context.WithCancel(context.Background())
+	return l
+}
+
+func (s *Set) addLink(remote string, numbers lane) *link {
+	l := s.newLink(remote, numbers)
 	s.links = append(s.links, l)
 	return l
 }
 
-func (s *Set) removeLink(l *link) {
+func (s *Set) unlink(l *link) {
 	l.stop()
 	s.links = slices.DeleteFunc(s.links, func(other *link) bool { return other == l })
-	s.drop(l.remote, l.owed(), "the region was taken off the topic's clusters")
+}
+
+func (s *Set) removeLink(l *link) {
+	s.unlink(l)
+	s.drop(l.remote, l.backlog(), "the region was taken off the topic's clusters")
 }
 
 func (s *Set) drop(remote string, entries uint64, why string) {

@@ -27,7 +27,7 @@ func (l *link) meet(number uint64) {
 // noteFailure keeps track of whether the link is stuck on one entry. It runs before the session ends.
 func (l *link) noteFailure(state Status) {
 	o, s := &l.obstacle, l.session
-	o.refused = state == Refused && s != nil && o.session == s && o.number == s.sent+1
+	o.refused = state == Refused && s != nil && o.session == s && o.number == s.reached()+1
 	o.session, l.redeclare = nil, false
 }
 
@@ -49,6 +49,9 @@ type Skip struct {
 func (s *Set) Skip(ctx context.Context, q Skip) (federation.Skipped, error) {
 	s.mu.Lock()
 	l := s.link(q.Remote)
+	if l != nil {
+		l = l.sending()
+	}
 	s.mu.Unlock()
 	if l == nil {
 		return federation.Skipped{}, fault.New(fault.NotFound, "topic %s is not replicated from %s to %.300q", s.topic, s.local, q.Remote)

@@ -31,7 +31,9 @@ type State struct {
 	// Oldest lane first.
 	Marks []*MarkState `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty"`
 	// By remote region, the entries that were owed to it and given up.
-	Dropped       map[string]uint64 `protobuf:"bytes,4,rep,name=dropped,proto3" json:"dropped,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Dropped map[string]uint64 `protobuf:"bytes,4,rep,name=dropped,proto3" json:"dropped,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// By remote region, the id of the last order to backfill that was acted on.
+	Obeyed        map[string]int64 `protobuf:"bytes,5,rep,name=obeyed,proto3" json:"obeyed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +92,13 @@ func (x *State) GetMarks() []*MarkState {
 func (x *State) GetDropped() map[string]uint64 {
 	if x != nil {
 		return x.Dropped
+	}
+	return nil
+}
+
+func (x *State) GetObeyed() map[string]int64 {
+	if x != nil {
+		return x.Obeyed
 	}
 	return nil
 }
@@ -160,7 +169,9 @@ type LinkState struct {
 	// The peer has numbers of this lane that were given to other entries.
 	Diverged bool `protobuf:"varint,6,opt,name=diverged,proto3" json:"diverged,omitempty"`
 	// The numbers after confirmed, through this one, outlived the TTL. 0 if none did.
-	Expired       uint64 `protobuf:"varint,7,opt,name=expired,proto3" json:"expired,omitempty"`
+	Expired uint64 `protobuf:"varint,7,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Absent if the link never had one.
+	Backfill      *BackfillState `protobuf:"bytes,8,opt,name=backfill,proto3" json:"backfill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +255,119 @@ func (x *LinkState) GetExpired() uint64 {
 	return 0
 }
 
+func (x *LinkState) GetBackfill() *BackfillState {
+	if x != nil {
+		return x.Backfill
+	}
+	return nil
+}
+
+// BackfillState is the history that goes ahead of a link's lane.
+type BackfillState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The own lane as the link's birth found it. Absent once the backfill is done.
+	Link *LinkState `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	// The history lies before this offset.
+	End uint64 `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	// In bytes a second; negative for no limit.
+	Rate int64 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	// Entries and trimmed have been found out.
+	Surveyed bool `protobuf:"varint,4,opt,name=surveyed,proto3" json:"surveyed,omitempty"`
+	// No number through this one is owed.
+	Passed        uint64 `protobuf:"varint,5,opt,name=passed,proto3" json:"passed,omitempty"`
+	Entries       uint64 `protobuf:"varint,6,opt,name=entries,proto3" json:"entries,omitempty"`
+	Trimmed       uint64 `protobuf:"varint,7,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	Expired       uint64 `protobuf:"varint,8,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackfillState) Reset() {
+	*x = BackfillState{}
+	mi := &file_replicator_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackfillState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackfillState) ProtoMessage() {}
+
+func (x *BackfillState) ProtoReflect() protoreflect.Message {
+	mi := &file_replicator_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackfillState.ProtoReflect.Descriptor instead.
+func (*BackfillState) Descriptor() ([]byte, []int) {
+	return file_replicator_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BackfillState) GetLink() *LinkState {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
+func (x *BackfillState) GetEnd() uint64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *BackfillState) GetRate() int64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *BackfillState) GetSurveyed() bool {
+	if x != nil {
+		return x.Surveyed
+	}
+	return false
+}
+
+func (x *BackfillState) GetPassed() uint64 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *BackfillState) GetEntries() uint64 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
+}
+
+func (x *BackfillState) GetTrimmed() uint64 {
+	if x != nil {
+		return x.Trimmed
+	}
+	return 0
+}
+
+func (x *BackfillState) GetExpired() uint64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
+}
+
 // MarkState is how far one lane into this region has come.
 type MarkState struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -258,7 +382,7 @@ type MarkState struct {
 
 func (x *MarkState) Reset() {
 	*x = MarkState{}
-	mi := &file_replicator_state_proto_msgTypes[3]
+	mi := &file_replicator_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +394,7 @@ func (x *MarkState) String() string {
 func (*MarkState) ProtoMessage() {}
 
 func (x *MarkState) ProtoReflect() protoreflect.Message {
-	mi := &file_replicator_state_proto_msgTypes[3]
+	mi := &file_replicator_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +407,7 @@ func (x *MarkState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkState.ProtoReflect.Descriptor instead.
 func (*MarkState) Descriptor() ([]byte, []int) {
-	return file_replicator_state_proto_rawDescGZIP(), []int{3}
+	return file_replicator_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MarkState) GetOrigin() string {
@@ -318,18 +442,22 @@ var File_replicator_state_proto protoreflect.FileDescriptor
 
 const file_replicator_state_proto_rawDesc = "" +
 	"\n" +
-	"\x16replicator/state.proto\x12\x13parallax.replicator\"\xa4\x02\n" +
+	"\x16replicator/state.proto\x12\x13parallax.replicator\"\x9f\x03\n" +
 	"\x05State\x120\n" +
 	"\x03own\x18\x01 \x01(\v2\x1e.parallax.replicator.LaneStateR\x03own\x124\n" +
 	"\x05links\x18\x02 \x03(\v2\x1e.parallax.replicator.LinkStateR\x05links\x124\n" +
 	"\x05marks\x18\x03 \x03(\v2\x1e.parallax.replicator.MarkStateR\x05marks\x12A\n" +
-	"\adropped\x18\x04 \x03(\v2'.parallax.replicator.State.DroppedEntryR\adropped\x1a:\n" +
+	"\adropped\x18\x04 \x03(\v2'.parallax.replicator.State.DroppedEntryR\adropped\x12>\n" +
+	"\x06obeyed\x18\x05 \x03(\v2&.parallax.replicator.State.ObeyedEntryR\x06obeyed\x1a:\n" +
 	"\fDroppedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"/\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a9\n" +
+	"\vObeyedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"/\n" +
 	"\tLaneState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x04R\x04last\"\xe8\x01\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xa8\x02\n" +
 	"\tLinkState\x12\x16\n" +
 	"\x06remote\x18\x01 \x01(\tR\x06remote\x122\n" +
 	"\x04lane\x18\x02 \x01(\v2\x1e.parallax.replicator.LaneStateR\x04lane\x12\x1c\n" +
@@ -337,7 +465,17 @@ const file_replicator_state_proto_rawDesc = "" +
 	"\rpeer_identity\x18\x04 \x01(\tR\fpeerIdentity\x12\x16\n" +
 	"\x06cursor\x18\x05 \x01(\x04R\x06cursor\x12\x1a\n" +
 	"\bdiverged\x18\x06 \x01(\bR\bdiverged\x12\x18\n" +
-	"\aexpired\x18\a \x01(\x04R\aexpired\"l\n" +
+	"\aexpired\x18\a \x01(\x04R\aexpired\x12>\n" +
+	"\bbackfill\x18\b \x01(\v2\".parallax.replicator.BackfillStateR\bbackfill\"\xeb\x01\n" +
+	"\rBackfillState\x122\n" +
+	"\x04link\x18\x01 \x01(\v2\x1e.parallax.replicator.LinkStateR\x04link\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x04R\x03end\x12\x12\n" +
+	"\x04rate\x18\x03 \x01(\x03R\x04rate\x12\x1a\n" +
+	"\bsurveyed\x18\x04 \x01(\bR\bsurveyed\x12\x16\n" +
+	"\x06passed\x18\x05 \x01(\x04R\x06passed\x12\x18\n" +
+	"\aentries\x18\x06 \x01(\x04R\aentries\x12\x18\n" +
+	"\atrimmed\x18\a \x01(\x04R\atrimmed\x12\x18\n" +
+	"\aexpired\x18\b \x01(\x04R\aexpired\"l\n" +
 	"\tMarkState\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x17\n" +
 	"\alane_id\x18\x02 \x01(\x06R\x06laneId\x12\x16\n" +
@@ -356,25 +494,30 @@ func file_replicator_state_proto_rawDescGZIP() []byte {
 	return file_replicator_state_proto_rawDescData
 }
 
-var file_replicator_state_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_replicator_state_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_replicator_state_proto_goTypes = []any{
-	(*State)(nil),     // 0: parallax.replicator.State
-	(*LaneState)(nil), // 1: parallax.replicator.LaneState
-	(*LinkState)(nil), // 2: parallax.replicator.LinkState
-	(*MarkState)(nil), // 3: parallax.replicator.MarkState
-	nil,               // 4: parallax.replicator.State.DroppedEntry
+	(*State)(nil),         // 0: parallax.replicator.State
+	(*LaneState)(nil),     // 1: parallax.replicator.LaneState
+	(*LinkState)(nil),     // 2: parallax.replicator.LinkState
+	(*BackfillState)(nil), // 3: parallax.replicator.BackfillState
+	(*MarkState)(nil),     // 4: parallax.replicator.MarkState
+	nil,                   // 5: parallax.replicator.State.DroppedEntry
+	nil,                   // 6: parallax.replicator.State.ObeyedEntry
 }
 var file_replicator_state_proto_depIdxs = []int32{
 	1, // 0: parallax.replicator.State.own:type_name -> parallax.replicator.LaneState
 	2, // 1: parallax.replicator.State.links:type_name -> parallax.replicator.LinkState
-	3, // 2: parallax.replicator.State.marks:type_name -> parallax.replicator.MarkState
-	4, // 3: parallax.replicator.State.dropped:type_name -> parallax.replicator.State.DroppedEntry
-	1, // 4: parallax.replicator.LinkState.lane:type_name -> parallax.replicator.LaneState
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 2: parallax.replicator.State.marks:type_name -> parallax.replicator.MarkState
+	5, // 3: parallax.replicator.State.dropped:type_name -> parallax.replicator.State.DroppedEntry
+	6, // 4: parallax.replicator.State.obeyed:type_name -> parallax.replicator.State.ObeyedEntry
+	1, // 5: parallax.replicator.LinkState.lane:type_name -> parallax.replicator.LaneState
+	3, // 6: parallax.replicator.LinkState.backfill:type_name -> parallax.replicator.BackfillState
+	2, // 7: parallax.replicator.BackfillState.link:type_name -> parallax.replicator.LinkState
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_replicator_state_proto_init() }
@@ -388,7 +531,7 @@ func file_replicator_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_replicator_state_proto_rawDesc), len(file_replicator_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"parallax/federation"
 )
 
 // Stats describes a topic's traffic with one remote region, in Pulsar's JSON
@@ -42,6 +44,9 @@ type Stats struct {
 	DroppedEntries uint64 `json:"droppedEntries"`
 	// MissedEntries were addressed to this region and given up by the peer.
 	MissedEntries uint64 `json:"missedEntries"`
+	// Backfill is absent if the link never had one. What remains of it is part of
+	// ReplicationBacklog, but not of the lag or of OwedBytes.
+	Backfill *federation.BackfillProgress `json:"backfill,omitempty"`
 	Restraint
 }
 
@@ -76,7 +81,14 @@ func (s *Stats) Add(o Stats) {
 	s.OutboundConnection = cmp.Or(s.OutboundConnection, o.OutboundConnection)
 	s.OutboundConnectedSince = cmp.Or(s.OutboundConnectedSince, o.OutboundConnectedSince)
 	s.add(o.Restraint)
-	if s.State == Replicating && (o.State != Replicating || o.Throttled) {
+	if o.Backfill != nil {
+		sum := *o.Backfill
+		if s.Backfill != nil {
+			sum.Add(*s.Backfill)
+		}
+		s.Backfill = &sum
+	}
+	if s.State == Replicating && (o.State != Replicating || o.Reason != "") {
 		s.State, s.Reason = o.State, o.Reason
 	}
 }
@@ -128,7 +140,8 @@ func (l *link) stats() Stats {
 		MsgRateExpired:     l.expiries.Rate().Messages,
 		MsgExpiredCount:    l.expiries.Total().Messages,
 		MsgDropRate:        l.dropRate(),
-		ReplicationBacklog: l.owed(),
+		ReplicationBacklog: l.backlog(),
+		Backfill:           l.backfillProgress(),
 		Connected:          state == Replicating,
 		Cursor:             CursorName(l.remote),
 		State:              state,
@@ -136,7 +149,7 @@ func (l *link) stats() Stats {
 		Restraint:          l.restraint(),
 		DroppedEntries:     l.set.dropped[l.remote],
 	}
-	if s := l.session; s != nil {
+	if s := l.sending().session; s != nil {
 		stats.OutboundConnection, stats.OutboundConnectedSince = s.producer.Conn().Address(), s.since.Format(time.RFC3339Nano)
 	}
 	if source := l.set.sources[l.remote]; source != nil {

@@ -36,7 +36,7 @@ func (s *Set) Trace(at entry.Offset, published []trace.SpanContext) {
 func (s *session) beginHops(entries []entry.Stored, first uint64) (told map[uint64][]byte) {
 	l := s.link
 	tracer := l.set.service.opts.Tracer
-	if tracer == nil {
+	if tracer == nil || l.past != nil { // the traces of history are long over
 		return nil
 	}
 	var hops []hop
