@@ -216,7 +216,7 @@ func TestRegionPastItsQuotaRefusesLinksAndLosesNothing(t *testing.T) {
 	})
 }
 
-func TestRegionsPastATenantsCapDoNotWaitForEachOther(t *testing.T) {
+func TestRegionsThatOweMoreThanATenantsCapDoNotWaitForEachOther(t *testing.T) {
 	inWorld(t, setup{}, func(t *testing.T, w *world) {
 		w.cut("west", "east")
 		w.cut("east", "west")
@@ -224,7 +224,7 @@ func TestRegionsPastATenantsCapDoNotWaitForEachOther(t *testing.T) {
 			impose(w, region, policy.RuleTenantStorageCap, 5000)
 			w.publishBytes(region, 10)
 			w.settle()
-			require.ErrorContains(t, w.refusal(region), "tenant acme is past its storage cap of 5000 bytes")
+			require.NoError(t, w.refusal(region), "what is only owed does not count")
 		}
 		w.heal("west", "east")
 		w.heal("east", "west")
