@@ -30,7 +30,7 @@ type call struct {
 
 // switches are the query parameters of routes that take true or false.
 var switches = []string{
-	"applied", "authoritative", "checkAllowAutoCreation", "compareTopicPartitions", "createLocalTopicOnly", "deleteSchema",
+	"applied", "authoritative", "backfill", "checkAllowAutoCreation", "compareTopicPartitions", "createLocalTopicOnly", "deleteSchema",
 	"dryRun", "excludeConsumers", "excludePublishers", "force", "getPreciseBacklog", "includeSystemTopic", "isGlobal", "perPartition",
 	"getEarliestTimeInBacklog", "metadata", "subscriptionBacklogSize", "unload", "updateLocalTopicOnly",
 }

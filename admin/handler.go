@@ -21,6 +21,7 @@ import (
 
 	"parallax/broker"
 	"parallax/federation"
+	"parallax/federation/backfill"
 	"parallax/federation/doctor"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
@@ -33,6 +34,7 @@ import (
 type Options struct {
 	Broker     *broker.Broker
 	Federation *federation.Config
+	Backfill   *backfill.Service
 	Sync       *sync.Service // nil in a process without one
 	Doctor     *doctor.Service
 	Trace      *trace.Service
@@ -51,6 +53,7 @@ type handler struct {
 	doctor       *doctor.Service
 	trace        *trace.Service
 	sync         *sync.Service
+	backfill     *backfill.Service
 	meta         topology.Store
 	bookies      ledger.Bookies
 	persistence  federation.Persistence // the default
@@ -67,6 +70,7 @@ func NewHandler(o Options) http.Handler {
 	h := &handler{
 		broker: o.Broker, config: o.Federation, meta: o.Meta, bookies: o.Bookies, decommission: o.Decommission, version: o.Version,
 		sync:        o.Sync,
+		backfill:    o.Backfill,
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
@@ -75,6 +79,7 @@ func NewHandler(o Options) http.Handler {
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, h.syncRoutes())
+	h.mount(h.mux, h.backfillRoutes())
 	h.mount(h.mux, h.diagnosisRoutes())
 	h.mux.Handle(broker.PeerPath, o.Broker.PeerHandler())
 	second := http.NewServeMux()

@@ -76,5 +76,5 @@ func (h *handler) setReplication(c *call) (any, error) {
 	if err := decode(data, "the request's body", &clusters); err != nil {
 		return nil, err
 	}
-	return nil, h.config.SetClusters(c.ctx, c.namespace, clusters)
+	return nil, h.setClusters(c, clusters)
 }

@@ -90,7 +90,7 @@ func (h *handler) routes() []route {
 		{get, namespacePath + "/replication", ok, h.getReplication, nil},
 		// Pulsar's libraries may ask for the comparison unbidden. Here each link
 		// compares its topic's partitions on connecting, whether asked or not.
-		{post, namespacePath + "/replication", ok, spread(h.setReplication), []string{"compareTopicPartitions"}},
+		{post, namespacePath + "/replication", ok, spread(h.setReplication), []string{"compareTopicPartitions", "backfill", "backfillRate"}},
 		{get, namespacePath + "/topics", ok, h.listTopicsByMode, append([]string{"mode"}, listing...)},
 		{get, namespacePath + "/persistence", ok, h.getPersistence, []string{"applied"}},
 		{post, namespacePath + "/persistence", done, spread(h.setPersistence), nil},

@@ -114,10 +114,12 @@ type result struct {
 	Share         *share                       `json:"share,omitempty"`
 	Skipped       federation.Skipped           `json:"skipped,omitzero"`
 	Sighting      trace.Sighting               `json:"sighting,omitzero"`
+
+	Backfills map[string]federation.BackfillReport `json:"backfills,omitempty"` // by destination
 }
 
 func (c call) point() point {
-	if c.Op == opUnloadBundle || c.Op == opSplitBundle {
+	if c.Op == opUnloadBundle || c.Op == opSplitBundle || c.Op == opBackfills {
 		return point{c.Bundle.Namespace, c.Bundle.From}
 	}
 	return pointOf(c.Topic)
@@ -192,6 +194,9 @@ func (b *Broker) perform(ctx context.Context, bun *bundle, c call) (r result, er
 		return b.performMove(ctx, bun, c)
 	}
 	defer bun.users.Done()
+	if c.Op == opBackfills {
+		return b.backfillsIn(ctx, bun, c)
+	}
 	var t *topic.Topic
 	err = bun.withSlot(ctx, c.Topic, func(s *slot) (err error) {
 		switch c.Op {

@@ -35,10 +35,10 @@ func (c *Config) SetClustersAndBackfill(ctx context.Context, ns names.Namespace,
 
 // ClustersEdit is a list of clusters for each of a tenant's namespaces.
 type ClustersEdit struct {
-	Clusters []string
-	Backfill bool
-	Rate     int64 // as for SetClustersAndBackfill
-	DryRun   bool
+	Clusters []string `json:"clusters"`
+	Backfill bool     `json:"backfill"`
+	Rate     int64    `json:"backfillRate"` // as for SetClustersAndBackfill
+	DryRun   bool     `json:"dryRun"`
 }
 
 // SetTenantClusters gives each of a tenant's namespaces a list of clusters. It

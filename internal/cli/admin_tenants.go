@@ -7,7 +7,7 @@ import (
 
 func (a *admin) tenants() *cobra.Command {
 	cmd := group("tenants", "Manage tenants, and the clusters that each may use",
-		a.createTenant(), a.updateTenant(),
+		a.createTenant(), a.updateTenant(), a.setTenantClusters(), a.tenantBackfillStatus(),
 		a.onTenant("get", "Print a tenant's roles and allowed clusters", "",
 			func(c call, path string) error { return c.printObject(path, nil) }),
 		a.listing("List the tenants", "tenants list", tenantsPath),

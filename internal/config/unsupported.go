@@ -59,7 +59,7 @@ var unsupported = []feature{
 		"Parallax has no ZooKeeper: brokers and bookies share the Consul that " + KeyMetadataURL + "=consul://host:8500 names"},
 	{everyRole, []string{"bindAddresses"}, "", "a broker has one port for all its listeners, on " + KeyBindAddress},
 	{everyRole, []string{"replicatorPrefix"}, "pulsar.repl", "the names of replication cursors are fixed"},
-	{everyRole, []string{"replicationStartAt"}, "latest", "an added region is not sent earlier messages"},
+	{everyRole, []string{"replicationStartAt"}, "latest", "an added region is sent earlier messages only by `set-clusters --backfill`"},
 	{everyRole, []string{"createTopicToRemoteClusterForReplication"}, "true", "replication creates topics in other regions"},
 }
 

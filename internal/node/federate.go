@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"parallax/admin"
+	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
 	"parallax/federation/sync"
@@ -21,6 +22,8 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 	r.onStop(func() error { syncer.Close(); return nil })
 	r.measure(syncer)
 	api.Sync = syncer
+
+	api.Backfill = backfill.New(backfill.Options{Calls: calls, Federation: r.federation, Broker: r.broker, Synced: r.options.Config.FederationSync})
 
 	api.Trace = trace.New(calls, r.federation, r.broker.Look)
 	api.Doctor = doctor.New(doctor.Options{
