@@ -22,6 +22,7 @@ import (
 	"parallax/broker"
 	"parallax/federation"
 	"parallax/federation/backfill"
+	"parallax/federation/control"
 	"parallax/federation/doctor"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
@@ -35,7 +36,8 @@ type Options struct {
 	Broker     *broker.Broker
 	Federation *federation.Config
 	Backfill   *backfill.Service
-	Sync       *sync.Service // nil in a process without one
+	Sync       *sync.Service     // nil in a process without one
+	Calls      *control.Endpoint // to other regions; likewise
 	Doctor     *doctor.Service
 	Trace      *trace.Service
 	Meta       topology.Store
@@ -50,6 +52,7 @@ type Options struct {
 type handler struct {
 	broker       *broker.Broker
 	config       *federation.Config
+	skips        *control.Endpoint
 	doctor       *doctor.Service
 	trace        *trace.Service
 	sync         *sync.Service
@@ -79,6 +82,8 @@ func NewHandler(o Options) http.Handler {
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, h.syncRoutes())
+	h.mount(h.mux, h.controlRoutes())
+	h.serveSkips(o.Calls)
 	h.mount(h.mux, h.backfillRoutes())
 	h.mount(h.mux, h.diagnosisRoutes())
 	h.mux.Handle(broker.PeerPath, o.Broker.PeerHandler())
