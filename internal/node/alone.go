@@ -27,13 +27,26 @@ const (
 // startAlone starts a region that is all in this process. Whether or not it
 // fails, the caller calls stop.
 func (r *Region) startAlone(ctx context.Context, p plan) error {
-	// Peers' addresses are set before the broker starts, or its links would dial
-	// the ports of an earlier run, where a stranger may listen.
-	setUp := func(ctx context.Context) error { return p.apply(ctx, r.meta, r.federation) }
+	if err := r.openAlone(ctx); err != nil {
+		return err
+	}
+	return r.runAlone(ctx, p)
+}
+
+// openAlone is the first part of startAlone, which changes no configuration.
+func (r *Region) openAlone(ctx context.Context) error {
 	if err := r.openWeb(ctx, roleBroker); err != nil {
 		return err
 	}
-	return inOrder(ctx, r.openMetadata, r.openBookie, r.openFederation, setUp, r.openLogs, r.serveAlone)
+	return inOrder(ctx, r.openMetadata, r.openBookie, r.openFederation)
+}
+
+// runAlone is the rest.
+func (r *Region) runAlone(ctx context.Context, p plan) error {
+	// Peers' addresses are set before the broker starts, or its links would dial
+	// the ports of an earlier run, where a stranger may listen.
+	setUp := func(ctx context.Context) error { return p.apply(ctx, r.meta, r.federation) }
+	return inOrder(ctx, setUp, r.openLogs, r.serveAlone)
 }
 
 func (r *Region) openMetadata(ctx context.Context) error {

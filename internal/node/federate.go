@@ -21,6 +21,7 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 	syncer := sync.Start(ctx, sync.Options{Calls: calls, Federation: r.federation, Broker: r.broker, Off: !r.options.Config.FederationSync, Log: r.log})
 	r.onStop(func() error { syncer.Close(); return nil })
 	r.measure(syncer)
+	r.sync = syncer
 	api.Sync, api.Calls = syncer, calls
 
 	api.Backfill = backfill.New(backfill.Options{Calls: calls, Federation: r.federation, Broker: r.broker, Synced: r.options.Config.FederationSync})

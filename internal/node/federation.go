@@ -30,7 +30,8 @@ const (
 // which is replicated between them. The first has a gateway, ten ports below it.
 //
 // What an earlier start set up and an operator has changed since stays as it is.
-// A region that is new to the directory is added to what is left of it.
+// A region that is new to the directory is added to what is left of it, and gets
+// that by sync.
 func StartFederation(ctx context.Context, o Options, regions []string, shared names.Namespace) (*Node, error) {
 	if err := checkRegions(regions); err != nil {
 		return nil, err
@@ -62,20 +63,42 @@ func (n *Node) startFederation(ctx context.Context, o Options, regions []string,
 	}
 	n.release = lock.Close
 
+	if err := n.inEachRegion(func(r *Region) error { return r.openAlone(ctx) }); err != nil {
+		return err
+	}
 	p := plan{members: n.clusters(), shared: []names.Namespace{shared}}
-	var starts errgroup.Group
+	if o.Config.FederationSync {
+		for _, r := range n.Regions {
+			if err := p.survey(ctx, r.meta, r.federation); err != nil {
+				return fmt.Errorf("%s: %w", r.Name, err)
+			}
+		}
+	}
+	if err := n.inEachRegion(func(r *Region) error { return r.runAlone(ctx, p) }); err != nil {
+		return err
+	}
+	n.catchUp(ctx)
+	return n.Gateway.start(ctx)
+}
+
+func (n *Node) inEachRegion(do func(*Region) error) error {
+	var all errgroup.Group
 	for _, r := range n.Regions {
-		starts.Go(func() error {
-			if err := r.startAlone(ctx, p); err != nil {
+		all.Go(func() error {
+			if err := do(r); err != nil {
 				return fmt.Errorf("%s: %w", r.Name, err)
 			}
 			return nil
 		})
 	}
-	if err := starts.Wait(); err != nil {
-		return err
+	return all.Wait()
+}
+
+// catchUp gives each region what the others have. An exchange that fails is logged, and tried again later.
+func (n *Node) catchUp(ctx context.Context) {
+	for _, r := range n.Regions {
+		r.sync.CatchUp(ctx)
 	}
-	return n.Gateway.start(ctx)
 }
 
 // listenInFront adds r's gateway.

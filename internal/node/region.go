@@ -7,6 +7,7 @@ import (
 	"parallax/admin"
 	"parallax/broker"
 	"parallax/federation"
+	configsync "parallax/federation/sync"
 	"parallax/internal/names"
 	"parallax/ledger"
 	"parallax/ledger/topiclog"
@@ -29,6 +30,7 @@ type Region struct {
 	ledgers    *ledger.Client
 	logs       *topiclog.Store
 	broker     *broker.Broker
+	sync       *configsync.Service
 }
 
 // View returns the region's present configuration.

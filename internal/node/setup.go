@@ -8,6 +8,7 @@ import (
 
 	"parallax/federation"
 	"parallax/federation/policy"
+	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -37,6 +38,30 @@ type setup struct {
 type plan struct {
 	members []federation.Cluster // the process's regions, this one included
 	shared  []names.Namespace    // replicated between them
+
+	// The rest keeps a start from undoing, by way of sync, what an operator did in another region.
+	settled []string // members that an earlier start set up
+	deleted []string // members that an operator has deleted since
+}
+
+// survey adds to the plan what one of its regions, which sync, has been through.
+func (p *plan) survey(ctx context.Context, meta topology.Store, f *federation.Config) error {
+	done, _, err := setupFormat.Get(ctx, meta, setupKey)
+	if slices.Contains(done.Members, f.Local()) {
+		p.settled = append(p.settled, f.Local())
+	}
+	for _, name := range done.Members {
+		if _, ok := f.View().Cluster(name); !ok {
+			p.deleted = append(p.deleted, name)
+		}
+	}
+	return err
+}
+
+// inherits reports whether a region gets its namespaces from the others.
+func (p plan) inherits(region string) bool {
+	return !slices.Contains(p.settled, region) && !slices.Contains(p.deleted, region) &&
+		slices.ContainsFunc(p.settled, func(name string) bool { return !slices.Contains(p.deleted, name) })
 }
 
 // hasRun reports whether a start has got as far as setting the region up.
@@ -67,14 +92,16 @@ func (p plan) apply(ctx context.Context, meta topology.Store, f *federation.Conf
 	var all, added []string
 	for _, m := range p.members {
 		isNew := !slices.Contains(done.Members, m.Name)
-		if err := register(ctx, f, m, isNew, done.URLs[m.Name]); err != nil {
+		_, heardOf := f.View().Cluster(m.Name)
+		wanted := isNew && (m.Name == f.Local() || !slices.Contains(p.deleted, m.Name))
+		if err := register(ctx, f, m, wanted, done.URLs[m.Name]); err != nil {
 			return fmt.Errorf("registering cluster %s: %w", m.Name, err)
 		}
 		done.URLs[m.Name] = urls(m)
 		if _, ok := f.View().Cluster(m.Name); ok {
 			all = append(all, m.Name)
 		}
-		if isNew {
+		if wanted && (!heardOf || !slices.Contains(p.settled, m.Name)) {
 			added = append(added, m.Name)
 		}
 	}
@@ -82,7 +109,7 @@ func (p plan) apply(ctx context.Context, meta topology.Store, f *federation.Conf
 		replicated := ns != names.Default
 		if slices.Contains(done.Namespaces, ns.String()) {
 			err = extend(ctx, f, ns, replicated, added)
-		} else {
+		} else if !p.inherits(f.Local()) {
 			err = create(ctx, f, ns, replicated, all)
 		}
 		if err != nil {
@@ -90,7 +117,9 @@ func (p plan) apply(ctx context.Context, meta topology.Store, f *federation.Conf
 		}
 		done.Namespaces = union(done.Namespaces, []string{ns.String()})
 	}
-	done.Members = union(done.Members, added)
+	for _, m := range p.members {
+		done.Members = union(done.Members, []string{m.Name})
+	}
 	_, err = meta.Commit(ctx, setupFormat.Put(setupKey, done, version))
 	return err
 }
@@ -113,11 +142,14 @@ func (p plan) matches(done setup) bool {
 // register creates a new member's record, or moves those of its addresses that
 // are among ours.
 func register(ctx context.Context, f *federation.Config, m federation.Cluster, isNew bool, ours []string) error {
+	if isNew {
+		// This also replaces addresses that came by sync, which are those of an earlier run.
+		if err := f.CreateCluster(ctx, m); fault.KindOf(err) != fault.Conflict {
+			return err
+		}
+	}
 	stored, ok := f.View().Cluster(m.Name)
 	if !ok {
-		if isNew {
-			return f.CreateCluster(ctx, m)
-		}
 		return nil
 	}
 	moved := stored
