@@ -10,22 +10,44 @@ import (
 )
 
 var (
-	linkLag      = telemetry.Metric{Name: "parallax_link_lag_seconds", Help: "Age of the oldest entry, of any topic, that the region has not confirmed."}
-	linkBacklog  = telemetry.Metric{Name: "parallax_link_backlog_entries", Help: "Entries that the region has not confirmed."}
-	linkTopics   = telemetry.Metric{Name: "parallax_link_topics", Help: "Topics whose link to the region is in this state."}
-	linkMessages = telemetry.Metric{Name: "parallax_link_sent_messages_total", Help: "Messages sent to the region, without resends."}
-	linkBytes    = telemetry.Metric{Name: "parallax_link_sent_bytes_total", Help: "Bytes of the messages sent to the region, without resends."}
-	linkDropped  = telemetry.Metric{Name: "parallax_link_dropped_entries_total", Help: "Entries addressed to the region and given up unconfirmed."}
-	linkReceived = telemetry.Metric{Name: "parallax_link_received_messages_total", Help: "Messages taken from the region, without duplicates."}
-	linkMissed   = telemetry.Metric{Name: "parallax_link_missed_entries_total", Help: "Entries addressed to this region that the other has given up."}
+	linkLag       = telemetry.Metric{Name: "parallax_link_lag_seconds", Help: "Age of the oldest entry, of any topic, that the region has not confirmed."}
+	linkBacklog   = telemetry.Metric{Name: "parallax_link_backlog_entries", Help: "Entries that the region has not confirmed."}
+	linkActive    = telemetry.Metric{Name: "parallax_link_active_lag_seconds", Help: "The lag of the topics whose link is neither paused nor backfilling."}
+	linkOwed      = telemetry.Metric{Name: "parallax_link_backlog_bytes", Help: "Bytes that topics store from the oldest entry owed to the region on."}
+	linkLimit     = telemetry.Metric{Name: "parallax_link_limit_usage_ratio", Help: "The largest share that a topic has used of its limit on what it owes the region, by size or age."}
+	linkThrottled = telemetry.Metric{Name: "parallax_link_throttled_topics", Help: "Topics whose entries wait for a rate limit."}
+	linkBackfill  = telemetry.Metric{Name: "parallax_link_backfill_entries", Help: "Entries of history that a backfill has yet to give the region."}
+	linkTopics    = telemetry.Metric{Name: "parallax_link_topics", Help: "Topics whose link to the region is in this state."}
+	linkMessages  = telemetry.Metric{Name: "parallax_link_sent_messages_total", Help: "Messages sent to the region, without resends."}
+	linkBytes     = telemetry.Metric{Name: "parallax_link_sent_bytes_total", Help: "Bytes of the messages sent to the region, without resends."}
+	linkDropped   = telemetry.Metric{Name: "parallax_link_dropped_entries_total", Help: "Entries addressed to the region and given up unconfirmed."}
+	linkReceived  = telemetry.Metric{Name: "parallax_link_received_messages_total", Help: "Messages taken from the region, without duplicates."}
+	linkMissed    = telemetry.Metric{Name: "parallax_link_missed_entries_total", Help: "Entries addressed to this region that the other has given up."}
 )
 
 // peer is all of a broker's replication with one region.
 type peer struct {
-	lag              time.Duration
-	backlog          uint64
-	states           [len(replicator.Statuses)]int
-	received, missed uint64
+	lag, activeLag               time.Duration
+	backlog, owedBytes, backfill uint64
+	limitUsage                   float64
+	throttled                    int
+	states                       [len(replicator.Statuses)]int
+	received, missed             uint64
+}
+
+func (p *peer) add(l *replicator.Reading) {
+	p.lag, p.backlog, p.owedBytes = max(p.lag, l.Lag), p.backlog+l.Backlog, p.owedBytes+l.OwedBytes
+	p.backfill, p.throttled = p.backfill+l.BackfillLeft, p.throttled+one(l.Throttled)
+	p.states[slices.Index(replicator.Statuses[:], l.State)]++
+	if l.State != replicator.Paused && l.BackfillLeft == 0 {
+		p.activeLag = max(p.activeLag, l.Lag)
+	}
+	if l.Limit != nil && l.Limit.Bytes > 0 {
+		p.limitUsage = max(p.limitUsage, float64(l.OwedBytes)/float64(l.Limit.Bytes))
+	}
+	if l.Limit != nil && l.Limit.Age > 0 {
+		p.limitUsage = max(p.limitUsage, float64(l.Lag)/float64(l.Limit.Age))
+	}
 }
 
 // reportLinks adds the series of each remote region, which no cap touches.
@@ -38,10 +60,9 @@ func reportLinks(s *telemetry.Scrape, topics []topic.Reading, service *replicato
 		return peers[remote]
 	}
 	for i := range topics {
-		for _, l := range topics[i].Links {
-			p := peerOf(l.Remote)
-			p.lag, p.backlog = max(p.lag, l.Lag), p.backlog+l.Backlog
-			p.states[slices.Index(replicator.Statuses[:], l.State)]++
+		for j := range topics[i].Links {
+			l := &topics[i].Links[j]
+			peerOf(l.Remote).add(l)
 		}
 	}
 	for flow, totals := range service.Flows {
@@ -56,6 +77,11 @@ func reportLinks(s *telemetry.Scrape, topics []topic.Reading, service *replicato
 		labels := s.Labels("remote_cluster", remote)
 		s.Gauge(&linkLag, labels, p.lag.Seconds())
 		s.Gauge(&linkBacklog, labels, float64(p.backlog))
+		s.Gauge(&linkActive, labels, p.activeLag.Seconds())
+		s.Gauge(&linkOwed, labels, float64(p.owedBytes))
+		s.Gauge(&linkLimit, labels, p.limitUsage)
+		s.Gauge(&linkThrottled, labels, float64(p.throttled))
+		s.Gauge(&linkBackfill, labels, float64(p.backfill))
 		s.Counter(&linkReceived, labels, float64(p.received))
 		s.Counter(&linkMissed, labels, float64(p.missed))
 		for i, state := range replicator.Statuses {

@@ -29,7 +29,8 @@ func topicStanding(r *topic.Reading) standing {
 	s := standing{rate: r.Published.Messages}
 	for i := range r.Links {
 		l := &r.Links[i]
-		if l.Lag >= ordinaryLag || l.State != replicator.Replicating {
+		// A pause's lag only grows, and would take every place from the links that are in trouble.
+		if l.State != replicator.Paused && (l.Lag >= ordinaryLag || l.State != replicator.Replicating) {
 			s.lag = max(s.lag, l.Lag)
 		}
 		s.backlog, s.rate = s.backlog+float64(l.Backlog), s.rate+l.In.Messages

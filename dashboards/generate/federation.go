@@ -83,6 +83,24 @@ var federation = board{
 					title: "Backlog by link", about: "Entries that the peer has not confirmed. They stay on disk until it does.",
 					unit: count, jump: toSeriesLink, series: []series{{arrow, linkBacklog}},
 				},
+				graph{
+					title: "Bytes owed by link", about: "What topics store from the oldest unconfirmed entry on, counting one copy.", unit: size, jump: toSeriesLink,
+					series: []series{{arrow, ofLinks("sum", "parallax_link_backlog_bytes", "")}},
+				},
+			},
+			{
+				graph{
+					title: "Topics paused", about: "Topics that an operator has stopped sending. They keep what they owe.", unit: count, jump: toSeriesLink,
+					series: []series{{arrow, ofLinks("sum", "parallax_link_topics", `, state="paused"`)}},
+				},
+				graph{
+					title: "Limit used", about: "Of the topic nearest to its limit on what it owes. It is 0 without a limit.", unit: share, levels: limitLevels, jump: toSeriesLink,
+					series: []series{{arrow, ofLinks("max", "parallax_link_limit_usage_ratio", "")}},
+				},
+				graph{
+					title: "Backfill left", about: "Entries of history that a newly added region has yet to get.", unit: count, jump: toSeriesLink,
+					series: []series{{arrow, ofLinks("sum", "parallax_link_backfill_entries", "")}},
+				},
 			},
 			{
 				graph{
@@ -106,6 +124,20 @@ var federation = board{
 				},
 			},
 		}},
+		{"Configuration", []line{{
+			matrix{
+				title: "Sync held up", about: "1 where the row's region cannot give its configuration to the column's. `parallax status` says why.",
+				unit: count, levels: anyIsBad, expr: ofLinks("max", "parallax_sync_peer_state", `, state=~"waiting|unreachable|refused"`),
+			},
+			graph{
+				title: "Sync by state", about: "Directed pairs of regions in each state of sync.", unit: count, stacked: true,
+				series: []series{{"{{state}}", `sum by (state) (max by (` + perLink + `, state) (parallax_sync_peer_state{` + chosen + `}))`}},
+			},
+			graph{
+				title: "Conflicts", about: "Edits that lost to another region's, and have not been cleared.", unit: count, jump: toSeriesRegion,
+				series: []series{{"{{cluster}}", `max by (cluster) (parallax_sync_conflicts{` + chosen + `})`}},
+			},
+		}}},
 		{"Clients", []line{{
 			graph{
 				title: "Messages in", about: "Messages from each region's own producers.", unit: messages, jump: toSeriesRegion,
@@ -121,6 +153,11 @@ var federation = board{
 			},
 		}}},
 	},
+}
+
+// ofLinks aggregates a metric for each directed pair of regions. more adds to its labels.
+func ofLinks(aggregate, metric, more string) string {
+	return aggregate + ` by (` + perLink + `) (` + metric + `{` + chosen + more + `})`
 }
 
 func readyProcesses(role string) string {

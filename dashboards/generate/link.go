@@ -23,14 +23,14 @@ var link = board{
 	sections: []section{
 		{"$region → $peer", []line{
 			{
-				stat{title: "Lag", about: "Age of the oldest entry that the peer has not confirmed.", unit: seconds, levels: lagLevels, expr: lag},
+				stat{title: "Lag", about: "Age of the oldest entry that the peer has not confirmed, in paused topics too.", unit: seconds, levels: lagLevels, expr: lag},
 				stat{title: "Backlog", about: "Entries that the peer has not confirmed. A batch is one entry.", unit: count, expr: backlog},
 				stat{
 					title: "Topics replicating", about: "Topics for which the peer answers, and confirms what it is sent.", unit: count,
 					expr: `sum(parallax_link_topics{` + outward + `, state="replicating"})`,
 				},
 				stat{
-					title: "Topics not replicating", about: "Unreachable, refused or stalled. `parallax admin topics stats` gives each one's reason.", unit: count, levels: anyIsBad,
+					title: "Topics not replicating", about: "Unreachable, refused or stalled. `parallax status` gives the reasons.", unit: count, levels: anyIsBad,
 					expr: `sum(parallax_link_topics{` + outward + `, state=~"unreachable|refused|stalled"})`,
 				},
 				stat{title: "Dropped", about: "Entries that the sender gave up, in the time range.", unit: count, levels: anyIsBad, expr: lately(dropped)},
@@ -48,6 +48,33 @@ var link = board{
 				graph{
 					title: "Topics by state", about: "The state of each loaded topic's link; docs/replication.md explains them.", unit: count, stacked: true,
 					series: []series{{"{{state}}", `sum by (state) (parallax_link_topics{` + outward + `})`}},
+				},
+			},
+		}},
+		{"Controls", []line{
+			{
+				stat{
+					title: "Topics paused", about: "Topics that an operator has stopped sending. They keep what they owe, and fire no alert for it.", unit: count,
+					expr: `sum(parallax_link_topics{` + outward + `, state="paused"})`,
+				},
+				stat{title: "Topics throttled", about: "Topics whose entries wait for a rate limit.", unit: count, expr: `sum(parallax_link_throttled_topics{` + outward + `})`},
+				stat{
+					title: "Lag, without pauses", about: "The lag of topics that are neither paused nor backfilling, by which the alert goes.", unit: seconds, levels: lagLevels,
+					expr: `max(parallax_link_active_lag_seconds{` + outward + `})`,
+				},
+			},
+			{
+				graph{
+					title: "Bytes owed", about: "What topics store from the oldest unconfirmed entry on, counting one copy.", unit: size, stacked: true,
+					series: []series{{"{{instance}}", `sum by (instance) (parallax_link_backlog_bytes{` + outward + `})`}},
+				},
+				graph{
+					title: "Limit used", about: "Of the topic nearest to its limit on what it owes. At 100% producers wait, or entries are dropped. It is 0 without a limit.", unit: share, levels: limitLevels,
+					series: []series{{"{{instance}}", `max by (instance) (parallax_link_limit_usage_ratio{` + outward + `})`}},
+				},
+				graph{
+					title: "Backfill left", about: "Entries of history that the peer has yet to get. New messages wait behind them.", unit: count, stacked: true,
+					series: []series{{"{{instance}}", `sum by (instance) (parallax_link_backfill_entries{` + outward + `})`}},
 				},
 			},
 		}},

@@ -19,13 +19,22 @@ groups:
           summary: "{{ $labels.remote_cluster }} refuses {{ $value }} topic(s) of {{ $labels.cluster }}."
           runbook: docs/runbook.md#parallaxlinkrefused
 
+      # A topic that is paused or backfilling lags on purpose.
       - alert: ParallaxReplicationLagging
-        expr: max by (cluster, remote_cluster) (parallax_link_lag_seconds) > 60
+        expr: max by (cluster, remote_cluster) (parallax_link_active_lag_seconds) > 60
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.remote_cluster }} is {{ $value | humanizeDuration }} behind {{ $labels.cluster }}."
           runbook: docs/runbook.md#parallaxreplicationlagging
+
+      - alert: ParallaxOwedLimitNear
+        expr: max by (cluster, remote_cluster) (parallax_link_limit_usage_ratio) > 0.8
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A topic of {{ $labels.cluster }} owes {{ $labels.remote_cluster }} {{ $value | humanizePercentage }} of its limit."
+          runbook: docs/runbook.md#parallaxowedlimitnear
 
       - alert: ParallaxEntriesDropped
         expr: sum by (cluster, remote_cluster, tenant) (increase(parallax_link_dropped_entries_total[15m])) > 0
@@ -40,6 +49,24 @@ groups:
         annotations:
           summary: "{{ $labels.cluster }} will never get some entries of {{ $labels.remote_cluster }}."
           runbook: docs/runbook.md#parallaxentriesmissed
+
+  - name: parallax-configuration
+    rules:
+      - alert: ParallaxSyncHeldUp
+        expr: max by (cluster, remote_cluster) (parallax_sync_peer_state{state=~"waiting|unreachable|refused"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The configuration of {{ $labels.cluster }} does not reach {{ $labels.remote_cluster }}."
+          runbook: docs/runbook.md#parallaxsyncheldup
+
+      - alert: ParallaxSyncConflicts
+        expr: max by (cluster) (parallax_sync_conflicts) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} lists {{ $value }} edit(s) of the configuration that lost to another."
+          runbook: docs/runbook.md#parallaxsyncconflicts
 
   - name: parallax-availability
     rules:

@@ -41,9 +41,9 @@ tests:
   - name: one broker's lag grows, and another link's stays at the limit
     interval: 1m
     input_series:
-      - {series: 'parallax_link_lag_seconds{cluster="west", remote_cluster="east", instance="a"}', values: 0+60x8}
-      - {series: 'parallax_link_lag_seconds{cluster="west", remote_cluster="east", instance="b"}', values: 0+0x8}
-      - {series: 'parallax_link_lag_seconds{cluster="east", remote_cluster="west"}', values: 60+0x8}
+      - {series: 'parallax_link_active_lag_seconds{cluster="west", remote_cluster="east", instance="a"}', values: 0+60x8}
+      - {series: 'parallax_link_active_lag_seconds{cluster="west", remote_cluster="east", instance="b"}', values: 0+0x8}
+      - {series: 'parallax_link_active_lag_seconds{cluster="east", remote_cluster="west"}', values: 60+0x8}
     alert_rule_test:
       - {alertname: ParallaxReplicationLagging, eval_time: 6m}
       - alertname: ParallaxReplicationLagging
@@ -53,6 +53,64 @@ tests:
             exp_annotations:
               summary: east is 7m 0s behind west.
               runbook: docs/runbook.md#parallaxreplicationlagging
+
+  - name: a link that is paused, and one that is backfilling, for an hour
+    interval: 1m
+    input_series:
+      - {series: 'parallax_link_topics{cluster="west", remote_cluster="east", state="paused"}', values: 3+0x60}
+      - {series: 'parallax_link_lag_seconds{cluster="west", remote_cluster="east"}', values: 0+60x60}
+      - {series: 'parallax_link_active_lag_seconds{cluster="west", remote_cluster="east"}', values: 0+0x60}
+      - {series: 'parallax_link_backfill_entries{cluster="west", remote_cluster="north"}', values: 9000-100x60}
+      - {series: 'parallax_link_lag_seconds{cluster="west", remote_cluster="north"}', values: 0+60x60}
+      - {series: 'parallax_link_active_lag_seconds{cluster="west", remote_cluster="north"}', values: 0+0x60}
+    alert_rule_test:
+      - {alertname: ParallaxLinkDown, eval_time: 1h}
+      - {alertname: ParallaxLinkRefused, eval_time: 1h}
+      - {alertname: ParallaxReplicationLagging, eval_time: 1h}
+
+  - name: one broker's topic nears its limit, and drains
+    interval: 1m
+    input_series:
+      - {series: 'parallax_link_limit_usage_ratio{cluster="west", remote_cluster="east", instance="a"}', values: 0.5 0.85 0.9 0.1}
+      - {series: 'parallax_link_limit_usage_ratio{cluster="west", remote_cluster="east", instance="b"}', values: 0.8+0x3}
+    alert_rule_test:
+      - {alertname: ParallaxOwedLimitNear, eval_time: 1m}
+      - alertname: ParallaxOwedLimitNear
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west, remote_cluster: east}
+            exp_annotations:
+              summary: A topic of west owes east 90% of its limit.
+              runbook: docs/runbook.md#parallaxowedlimitnear
+      - {alertname: ParallaxOwedLimitNear, eval_time: 3m}
+
+  - name: sync is held up in changing states, is off with another region, and leaves conflicts
+    interval: 1m
+    input_series:
+      - {series: 'parallax_sync_peer_state{cluster="west", remote_cluster="east", state="unreachable"}', values: 1 1 0 0 0 0 0}
+      - {series: 'parallax_sync_peer_state{cluster="west", remote_cluster="east", state="waiting"}', values: 0 0 1 1 1 1 0}
+      - {series: 'parallax_sync_peer_state{cluster="west", remote_cluster="north", state="off"}', values: 1+0x6}
+      - {series: 'parallax_sync_conflicts{cluster="west", instance="a"}', values: 2+0x5 0}
+      - {series: 'parallax_sync_conflicts{cluster="west", instance="b"}', values: 2+0x5 0}
+    alert_rule_test:
+      - {alertname: ParallaxSyncHeldUp, eval_time: 4m}
+      - {alertname: ParallaxSyncConflicts, eval_time: 4m}
+      - alertname: ParallaxSyncHeldUp
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west, remote_cluster: east}
+            exp_annotations:
+              summary: The configuration of west does not reach east.
+              runbook: docs/runbook.md#parallaxsyncheldup
+      - alertname: ParallaxSyncConflicts
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west}
+            exp_annotations:
+              summary: west lists 2 edit(s) of the configuration that lost to another.
+              runbook: docs/runbook.md#parallaxsyncconflicts
+      - {alertname: ParallaxSyncHeldUp, eval_time: 6m}
+      - {alertname: ParallaxSyncConflicts, eval_time: 6m}
 
   - name: one entry is dropped, and a restart resets another counter
     interval: 1m
