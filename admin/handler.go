@@ -24,6 +24,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/status"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
 	"parallax/internal/fault"
@@ -40,6 +41,7 @@ type Options struct {
 	Calls      *control.Endpoint // to other regions; likewise
 	Doctor     *doctor.Service
 	Trace      *trace.Service
+	Status     *status.Service
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -55,6 +57,7 @@ type handler struct {
 	skips        *control.Endpoint
 	doctor       *doctor.Service
 	trace        *trace.Service
+	status       *status.Service
 	sync         *sync.Service
 	backfill     *backfill.Service
 	meta         topology.Store
@@ -77,7 +80,7 @@ func NewHandler(o Options) http.Handler {
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
-		doctor:      o.Doctor, trace: o.Trace,
+		doctor:      o.Doctor, trace: o.Trace, status: o.Status,
 		origins: http.NewCrossOriginProtection(),
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
@@ -86,6 +89,7 @@ func NewHandler(o Options) http.Handler {
 	h.serveSkips(o.Calls)
 	h.mount(h.mux, h.backfillRoutes())
 	h.mount(h.mux, h.diagnosisRoutes())
+	h.mount(h.mux, h.statusRoutes())
 	h.mux.Handle(broker.PeerPath, o.Broker.PeerHandler())
 	second := http.NewServeMux()
 	h.mount(second, h.bundleRoutes())

@@ -128,10 +128,10 @@ func (h *handler) routes() []route {
 	}
 }
 
-// isProbe reports whether the route tells of this process alone, and so must
+// isProbe reports whether the route tells how things stand, and so must
 // not wait for the metadata store.
 func (rt route) isProbe() bool {
-	return rt.path == versionPath || rt.path == readyPath || rt.path == healthPath
+	return rt.path == versionPath || rt.path == readyPath || rt.path == healthPath || strings.HasPrefix(rt.path, statusPath)
 }
 
 // legacyPath spells a path as it was when a namespace's name held a cluster.

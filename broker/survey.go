@@ -97,6 +97,7 @@ func enterOutflow(into *tally.Tally, name string, flow topic.Outflow) {
 		t := tally.Topic{Name: name, State: tally.State(r.State), Reason: r.Reason, Figures: tally.Figures{
 			Backlog: r.Backlog, BacklogBytes: r.OwedBytes, LagSeconds: r.Lag.Seconds(), LagEstimated: flow.Estimated && r.Backlog > 0,
 			MessageRate: r.Out.Messages, ByteRate: r.Out.Bytes, Dropped: r.Dropped, DropRate: r.Drops.Messages,
+			BackfillLeft: r.BackfillLeft, BackfillTotal: r.BackfillTotal,
 		}}
 		var limit policy.OwedLimit
 		if r.Limit != nil {

@@ -8,6 +8,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/status"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
 )
@@ -26,6 +27,10 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 
 	api.Backfill = backfill.New(backfill.Options{Calls: calls, Federation: r.federation, Broker: r.broker, Synced: r.options.Config.FederationSync})
 
+	api.Status = status.New(status.Options{
+		Calls: calls, Federation: r.federation, Survey: r.broker.Survey, Bookies: r.bookieStatus, Metadata: r.meta.Up, Sync: syncer.Peers,
+	})
+	r.measure(api.Status)
 	api.Trace = trace.New(calls, r.federation, r.broker.Look)
 	api.Doctor = doctor.New(doctor.Options{
 		Calls: calls, Federation: r.federation, Brokers: r.broker.Advertised, Version: r.options.Version, MaxMessageSize: r.options.Config.MaxMessageSize,

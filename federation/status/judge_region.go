@@ -1,0 +1,144 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// diskAlarm is the time to a full disk, in seconds, below which a region is degraded.
+const diskAlarm = 3600
+
+func (v *verdict) region(name string) Region {
+	f, first := v.found[name], len(v.Problems)
+	r := Region{Name: name, Contact: f.direct, Via: f.via}
+	if f.snapshot == nil {
+		r.Health = v.absent(r)
+		return r
+	}
+	survey := f.snapshot.Survey
+	r.Details = &Details{
+		Brokers: survey.Brokers, Bookies: append([]Bookie{}, f.snapshot.Bookies...), Conflicts: f.snapshot.Conflicts,
+		Topics: survey.Topics, TopicsNotLoaded: survey.NotLoaded, UnservedBundles: survey.Unserved,
+	}
+	if why := f.snapshot.Metadata; why != "" {
+		v.raise(Problem{KindMetadata, Degraded, name, "", fmt.Sprintf("%s cannot use its metadata store: %s", name, why),
+			"Restore the store; loaded topics still work, so do not restart the brokers"})
+	}
+	v.brokers(r)
+	v.bookies(r)
+	v.disk(r, survey.DiskGrowth)
+	r.Health = v.healthSince(first)
+	return r
+}
+
+// absent judges a name for which nobody has answered.
+func (v *verdict) absent(r Region) Health {
+	const unknown = "so its links are unknown"
+	p := Problem{Kind: KindRegionDown, Health: Unknown, Region: r.Name}
+	switch {
+	case v.onlyAnAlias(r.Name):
+		return Degraded // contacts raises it, with those who have the address
+	case r.Reach == Unregistered:
+		p.Text = fmt.Sprintf("%s cannot be asked, %s: %s", r.Name, unknown, r.Reason)
+		p.Advice = fmt.Sprintf("Register %s and %s with each other by `parallax admin clusters create`", r.Name, v.Asked)
+	case r.Reach == Refused:
+		p.Text = fmt.Sprintf("%s does not tell its status, %s: %s", r.Name, unknown, r.Reason)
+		p.Advice = "Run `parallax doctor`"
+	default:
+		p.Health, p.Text = Degraded, fmt.Sprintf("%s does not answer, %s", r.Name, unknown)
+		p.Advice = "Start it, or run `parallax doctor` to check its address and the network"
+	}
+	v.raise(p)
+	return p.Health
+}
+
+// onlyAnAlias reports whether a name's address leads to another region, and no region knows a better one.
+func (v *verdict) onlyAnAlias(name string) (misaddressed bool) {
+	for _, f := range v.found {
+		switch f.contacts[name].Reach {
+		case Misaddressed:
+			misaddressed = true
+		case Reachable, Unreachable, Silent, Refused:
+			return false
+		}
+	}
+	return misaddressed && v.answered(name) == nil
+}
+
+func (v *verdict) brokers(r Region) {
+	var silent []string
+	for _, b := range r.Brokers {
+		if b.Silent {
+			silent = append(silent, b.Name)
+		} else if b.NotReady != "" {
+			v.raise(Problem{KindBrokers, Degraded, r.Name, "", fmt.Sprintf("broker %s of %s takes no messages: %s", b.Name, r.Name, b.NotReady),
+				"See its log, and `parallax admin bookies list`" + v.askIn(r.Name)})
+		}
+	}
+	if len(silent) > 0 {
+		v.raise(Problem{KindBrokers, Unknown, r.Name, "", fmt.Sprintf("%s has no answer from broker %s, whose topics are unknown", r.Name, few(silent)),
+			"Check the process; if it is dead, the other brokers take its topics within seconds"})
+	} else if r.UnservedBundles > 0 {
+		v.raise(Problem{KindTopics, Unknown, r.Name, "", fmt.Sprintf("%s has %s that no broker serves, whose topics are unknown", r.Name, plural(r.UnservedBundles, "bundle")),
+			"Ask again, since a move takes seconds; if it lasts, see the brokers' logs and the isolation policies"})
+	}
+	if r.TopicsNotLoaded > 0 {
+		v.raise(Problem{KindTopics, Unknown, r.Name, "", fmt.Sprintf("%s has not loaded %s, whose links are unknown", r.Name, plural(r.TopicsNotLoaded, "topic")),
+			"Ask again if a broker has just started; if it lasts, the brokers' logs say why"})
+	}
+}
+
+func (v *verdict) bookies(r Region) {
+	advice := "See `parallax admin bookies list`" + v.askIn(r.Name)
+	var down []string
+	for _, b := range r.Bookies {
+		if !b.Live {
+			down = append(down, b.Name)
+		} else if b.ReadOnly != "" {
+			v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("bookie %s of %s is read-only: %s", b.Name, r.Name, b.ReadOnly), advice})
+		}
+	}
+	if len(down) > 0 {
+		v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("%s has %s down: %s", r.Name, plural(len(down), "bookie"), few(down)), advice})
+	}
+}
+
+func (v *verdict) disk(r Region, growth float64) {
+	for _, b := range r.Bookies {
+		if b.Live && b.TotalBytes > 0 {
+			if r.FreeBytes == nil {
+				r.FreeBytes = new(int64)
+			}
+			*r.FreeBytes += b.FreeBytes
+		}
+	}
+	if r.FreeBytes == nil || growth <= 0 {
+		return
+	}
+	r.SecondsToFull = new(float64(*r.FreeBytes) / growth)
+	if *r.SecondsToFull < diskAlarm {
+		v.raise(Problem{KindDisk, Degraded, r.Name, "", fmt.Sprintf("what %s owes its peers fills its disks in %s", r.Name, Span(*r.SecondsToFull)),
+			"Restore or resume its links, add disk, or limit what may be owed"})
+	}
+}
+
+// contacts judges the addresses that a region has for its peers, whether or not a topic uses them.
+func (v *verdict) contacts(from string) {
+	contacts := v.found[from].contacts
+	for _, to := range slices.Sorted(maps.Keys(contacts)) {
+		switch c := contacts[to]; {
+		case c.Reach == Misaddressed:
+			v.raise(Problem{KindMisaddressed, Degraded, from, to, fmt.Sprintf("in %s, %s", from, c.Reason),
+				fmt.Sprintf("Correct it with `parallax admin clusters update %s`%s, or delete that cluster", to, v.askIn(from))})
+		case c.Reach == Reachable || v.answered(to) == nil: // or the region's absence says it all
+		case c.Reach == Unregistered:
+			v.note("%s has registered %s, which has not registered it.", from, to)
+		case c.Reach == Silent && from != v.Asked: // it had too little time to call that a fault
+			v.note("%s had no answer from %s within %v.", from, to, innerPatience)
+		default:
+			v.raise(Problem{KindNoContact, Degraded, from, to, fmt.Sprintf("%s is up, but %s cannot call it: %s", to, from, c.Reason),
+				"Run `parallax doctor` to check the address and the network between the two"})
+		}
+	}
+}

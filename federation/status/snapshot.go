@@ -1,0 +1,114 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"parallax/federation/control"
+	"parallax/federation/status/tally"
+	"parallax/federation/sync"
+	"parallax/internal/fault"
+	"parallax/topology"
+)
+
+// innerPatience is how long a region that is asked waits for its own brokers
+// and peers. It leaves the rest of patience to the way there and back.
+const innerPatience = 450 * time.Millisecond
+
+const (
+	describeCall control.Method[question, snapshot]           = "status.Describe"
+	contactsCall control.Method[struct{}, map[string]Contact] = "status.Contacts"
+	pingCall     control.Method[struct{}, struct{}]           = "status.Ping"
+)
+
+type question struct {
+	Scope tally.Scope `json:"scope,omitzero"`
+	// Of names a third region, to which the question is passed on.
+	Of string `json:"of,omitzero"`
+}
+
+// snapshot is a region's account of itself: facts, and no judgement.
+type snapshot struct {
+	Survey    tally.Survey        `json:"survey"`
+	Bookies   []Bookie            `json:"bookies"`
+	Metadata  string              `json:"metadata,omitzero"` // why the store does not work
+	Peers     []string            `json:"peers"`             // the regions that it has registered
+	Sync      []sync.Peer         `json:"sync,omitempty"`
+	Conflicts int                 `json:"conflicts,omitzero"`
+	Pauses    map[string][]string `json:"pauses,omitempty"` // by receiver
+}
+
+func (s *Service) describe(ctx context.Context, _ topology.Region, q question) (snapshot, error) {
+	if of := q.Of; of != "" {
+		return describeCall.Call(ctx, s.opts.Calls, of, question{Scope: q.Scope})
+	}
+	ctx, cancel := context.WithTimeout(ctx, innerPatience)
+	defer cancel()
+	own := snapshot{Bookies: s.opts.Bookies(), Peers: s.opts.Calls.Peers(), Conflicts: s.conflicts(), Pauses: s.pauses(q.Scope)}
+	if err := s.opts.Metadata(); err != nil {
+		own.Metadata = err.Error()
+	}
+	own.Sync, own.Survey = s.opts.Sync(ctx), s.opts.Survey(ctx, q.Scope)
+	return own, nil
+}
+
+func (s *Service) conflicts() int { return len(s.opts.Federation.Conflicts()) }
+
+// pauses names, by receiver, what this region has been told not to send, whether or not it has topics there.
+func (s *Service) pauses(scope tally.Scope) map[string][]string {
+	paused := map[string][]string{}
+	for _, c := range s.opts.Federation.View().AllLinkControls() {
+		target := c.Target()
+		if c.From == s.opts.Calls.Region().Name && c.IsPaused() && (target == "" || scope.Covers(c.Namespace)) {
+			paused[c.To] = append(paused[c.To], cmp.Or(target, "everything"))
+		}
+	}
+	return paused
+}
+
+// contacts tries each registered address. It is a call of its own, so that a
+// silent third region does not hold up the snapshot.
+func (s *Service) contacts(ctx context.Context, _ topology.Region, _ struct{}) (map[string]Contact, error) {
+	ctx, cancel := context.WithTimeout(ctx, innerPatience)
+	defer cancel()
+	peers := s.opts.Calls.Peers()
+	found := make([]Contact, len(peers))
+	var pings errgroup.Group
+	for i, peer := range peers {
+		pings.Go(func() error {
+			_, err := pingCall.Call(ctx, s.opts.Calls, peer, struct{}{})
+			found[i] = contactOf(ctx, err)
+			return nil
+		})
+	}
+	_ = pings.Wait()
+	all := map[string]Contact{}
+	for i, peer := range peers {
+		all[peer] = found[i]
+	}
+	return all, nil
+}
+
+// contactOf reads the error of a call that has just returned.
+func contactOf(ctx context.Context, err error) Contact {
+	deadline, _ := ctx.Deadline()
+	reach := Refused
+	switch {
+	case err == nil:
+		return Contact{Reach: Reachable}
+	case errors.Is(err, control.ErrMisaddressed):
+		reach = Misaddressed
+	case errors.Is(err, control.ErrStranger), fault.KindOf(err) == fault.NotFound:
+		reach = Unregistered
+	case !errors.Is(err, control.ErrUnreachable):
+	case time.Now().Before(deadline):
+		reach = Unreachable
+	default:
+		reach = Silent
+	}
+	return Contact{reach, err.Error()}
+}
