@@ -81,19 +81,21 @@ func (f *Federation) Peers(r *Region) (peers []*Region) {
 // Configure registers r's peers with it, and creates Tenant and Namespace there.
 func (f *Federation) Configure(r *Region) {
 	f.t.Helper()
-	f.Register(r)
-	r.furnish(namesOf(f.Regions))
+	r.configure(f.records(r), namesOf(f.Regions))
 }
 
 // Register registers r's peers with it, at the addresses of its relays.
 func (f *Federation) Register(r *Region) {
 	f.t.Helper()
-	var peers []peerRecord
+	r.register(f.records(r))
+}
+
+func (f *Federation) records(r *Region) (peers []peerRecord) {
 	for _, peer := range f.Peers(r) {
 		via := f.routes[pair{r, peer}]
 		peers = append(peers, peerRecord{name: peer.Name, WebURL: via.webURL, BrokerURL: via.brokerURL})
 	}
-	r.register(peers)
+	return peers
 }
 
 // SetClusters sets a namespace's clusters in this region. WaitApplied waits for the others.

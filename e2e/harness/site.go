@@ -35,6 +35,13 @@ type peerRecord struct {
 	Listener  string `json:"listenerName,omitempty"`
 }
 
+// configure registers peers, and creates Tenant and Namespace for the regions named.
+func (r *Site) configure(peers []peerRecord, regions []string) {
+	r.t.Helper()
+	r.register(peers)
+	r.furnish(regions)
+}
+
 func (r *Site) register(peers []peerRecord) {
 	r.t.Helper()
 	for _, peer := range peers {
