@@ -10,6 +10,7 @@ import (
 
 	"parallax/broker/schema"
 	"parallax/federation"
+	"parallax/federation/manifest"
 	"parallax/internal/fault"
 )
 
@@ -23,7 +24,8 @@ type redirect string
 type unset struct{}
 
 type refusal struct {
-	Reason string `json:"reason"`
+	Reason   string            `json:"reason"`
+	Mistakes manifest.Mistakes `json:"mistakes,omitempty"` // of a configuration file
 }
 
 var errNotAllowed = errors.New("not allowed")
@@ -70,7 +72,8 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		h.log.Error("an admin call failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}
-	h.reply(w, r, status, refusal{err.Error()})
+	mistakes, _ := errors.AsType[manifest.Mistakes](err)
+	h.reply(w, r, status, refusal{err.Error(), mistakes})
 }
 
 // reply sends an answer: text as it is, and data as JSON.

@@ -1,0 +1,56 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"parallax/federation/manifest"
+	"parallax/federation/sync"
+	"parallax/internal/fault"
+)
+
+const configurationPath = "/admin/v2/federation/configuration"
+
+// application is the answer to a file that was applied.
+type application struct {
+	manifest.Report
+	DryRun bool `json:"dryRun"`
+	// Regions are the others. It is empty in a dry run.
+	Regions []sync.Applied `json:"regions"`
+}
+
+func (h *handler) manifestRoutes() []route {
+	return []route{
+		{http.MethodGet, configurationPath, http.StatusOK, h.exportConfiguration, nil},
+		{http.MethodPost, configurationPath, http.StatusOK, h.applyConfiguration, []string{"dryRun", "prune"}},
+	}
+}
+
+func (h *handler) exportConfiguration(*call) (any, error) {
+	file, err := manifest.Export(h.config.View(), h.config.Local()).Marshal()
+	return text(file), err
+}
+
+func (h *handler) applyConfiguration(c *call) (any, error) {
+	data, err := io.ReadAll(c.request.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, manifest.ErrTooLarge
+	} else if err != nil {
+		return nil, fault.New(fault.BadRequest, "reading the file: %w", err)
+	}
+	file, err := manifest.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	answer := application{DryRun: c.on("dryRun"), Regions: []sync.Applied{}}
+	region := manifest.Region{Config: h.config, Broker: h.broker, Bookies: h.bookiesInService()}
+	answer.Report, err = region.Apply(c.ctx, file, manifest.Options{DryRun: answer.DryRun, Prune: c.on("prune")})
+	if err == nil && !answer.DryRun && h.sync != nil {
+		ctx, cancel := context.WithTimeout(c.ctx, awaitPatience)
+		defer cancel()
+		answer.Regions = append(answer.Regions, h.sync.Await(ctx)...)
+	}
+	return answer, err
+}

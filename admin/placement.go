@@ -1,0 +1,25 @@
+package admin
+
+import "net/http"
+
+// placement is where a namespace and its topics are, as gateways ask for it.
+type placement struct {
+	Clusters []string `json:"clusters"`
+	// Local says that its list was never set, so each allowed region has one of its own.
+	Local bool `json:"local"`
+	// Topics has the clusters of those with a list of their own, by full name.
+	Topics map[string][]string `json:"topics"`
+}
+
+func (h *handler) placementRoutes() []route {
+	return []route{{http.MethodGet, "/admin/v2/federation/placement/{tenant}/{namespace}", http.StatusOK, h.getPlacement, nil}}
+}
+
+func (h *handler) getPlacement(c *call) (any, error) {
+	view := h.config.View()
+	p := placement{list(view.Replicas(c.namespace)), view.ListedClusters(c.namespace) == nil, map[string][]string{}}
+	for _, t := range view.TopicsWithClusters(c.namespace) {
+		p.Topics[t.String()] = list(view.TopicReplicas(t))
+	}
+	return p, view.CheckNamespace(c.namespace)
+}

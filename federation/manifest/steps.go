@@ -1,0 +1,197 @@
+package manifest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"parallax/federation"
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+	"parallax/internal/names"
+)
+
+// The kinds of entry that others need, as their sections name them.
+const (
+	tenantNoun    = "tenant"
+	namespaceNoun = "namespace"
+)
+
+// adjustCluster leaves a discovered cluster to discovery. Naming it in any other way registers it.
+func adjustCluster(given, live Cluster, wanted *Cluster) {
+	if given.Discovered {
+		*wanted = live
+	} else {
+		wanted.Discovered = false
+	}
+}
+
+func clusterSteps(e *edit[string, Cluster]) {
+	save, from := (*federation.Config).UpdateCluster, e.wanted
+	switch {
+	case e.wanted.Discovered:
+		save = (*federation.Config).Introduce
+	case !e.exists || e.live.Discovered: // the addresses that are not given stay discovery's
+		save, from = (*federation.Config).CreateCluster, e.given
+	}
+	e.do("", func(ctx context.Context, c *federation.Config) error {
+		return save(c, ctx, federation.Cluster{
+			Name: e.name, ServiceURL: from.ServiceURL, BrokerServiceURL: from.BrokerServiceURL, ListenerName: from.ListenerName,
+		})
+	})
+}
+
+func tenantSteps(e *edit[string, Tenant]) {
+	t := federation.Tenant{Name: e.name, AdminRoles: e.wanted.AdminRoles, AllowedClusters: e.wanted.AllowedClusters}
+	if !e.exists {
+		e.do(keyAllowed, func(ctx context.Context, c *federation.Config) error { return c.CreateTenant(ctx, t) })
+	} else {
+		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.UpdateTenant(ctx, t) }, keyAllowed, keyRoles)
+	}
+	e.customize(federation.OfTenant(e.name), e.wanted.Custom)
+}
+
+func namespaceSteps(e *edit[names.Namespace, Namespace]) {
+	ns, wanted := e.name, e.wanted
+	e.needs = Entry{tenantNoun, ns.Tenant}
+	if !e.exists {
+		blamed := keyClusters
+		if !e.hasTenant(ns.Tenant) {
+			blamed = ""
+		}
+		e.do(blamed, func(ctx context.Context, c *federation.Config) error {
+			return c.CreateNamespace(ctx, ns, wanted.Clusters)
+		})
+	}
+	// Each of the two lists is checked against the other, so the old limit goes first.
+	if len(e.live.AllowedClusters) > 0 {
+		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetAllowedClusters(ctx, ns, nil) }, keyAllowed)
+	}
+	// On a new namespace too, which would be local in every region if it named this one alone.
+	e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetClusters(ctx, ns, wanted.Clusters) }, keyClusters)
+	if len(wanted.AllowedClusters) > 0 {
+		e.doIfChanged(func(ctx context.Context, c *federation.Config) error {
+			return c.SetAllowedClusters(ctx, ns, wanted.AllowedClusters)
+		}, keyAllowed)
+	}
+	e.doIfChanged(func(ctx context.Context, c *federation.Config) error {
+		if wanted.Persistence == (policy.Persistence{}) {
+			return c.RemovePersistence(ctx, ns)
+		}
+		if slices.Contains(c.View().Replicas(ns), c.Local()) {
+			if err := wanted.Persistence.CheckMet(e.region.Bookies); err != nil {
+				return err
+			}
+		}
+		return c.SetPersistence(ctx, ns, wanted.Persistence)
+	}, keyPersistence)
+	e.customize(federation.OfNamespace(ns), wanted.Custom)
+}
+
+func (p *plan) hasTenant(name string) bool {
+	_, given := p.file.Tenants[name]
+	_, live := p.live.Tenants[name]
+	return given || live
+}
+
+// serves reports whether this region will have a topic with the given list, once the file is applied.
+func (p *plan) serves(t names.Topic, listed []string) bool {
+	local, ns := p.region.Config.Local(), t.Namespace
+	allows := func(given, live []string) bool {
+		if len(given) == 0 {
+			given = live
+		}
+		return len(given) == 0 || slices.Contains(given, local)
+	}
+	return allows(listed, nil) && allows(p.file.Namespaces[ns].Clusters, p.live.Namespaces[ns].Clusters) &&
+		allows(p.file.Tenants[ns.Tenant].AllowedClusters, p.live.Tenants[ns.Tenant].AllowedClusters)
+}
+
+func topicElsewhere(p *plan, t names.Topic, given Topic) string {
+	_, exists := p.live.Topics[t]
+	if !exists && !p.serves(t, nil) && given.Partitions == 0 && len(given.Clusters)+len(given.Properties) == 0 && given.Overrides == (policy.Overrides{}) {
+		return "its namespace is not in this region, and it has no settings to pass on"
+	}
+	return ""
+}
+
+// topicSteps writes only the records of a topic that this region does not serve. Sync takes them to those that do.
+func topicSteps(e *edit[names.Topic, Topic]) {
+	t, n, broker := e.name, e.wanted.Partitions, e.region.Broker
+	e.needs = Entry{namespaceNoun, t.Namespace.String()}
+	served := e.serves(t, e.wanted.Clusters) || e.live.Partitions > 0 && slices.Contains(e.wanted.Clusters, e.region.Config.Local())
+	var atBroker func(context.Context) error
+	var made *step
+	switch {
+	case n == e.live.Partitions && e.exists:
+	case n == 0:
+		made = e.do("", func(_ context.Context, c *federation.Config) error { return c.View().CheckNamespace(t.Namespace) })
+		atBroker = func(ctx context.Context) error {
+			if err := broker.CreateTopic(ctx, t); fault.KindOf(err) != fault.Conflict { // a client may have come first
+				return err
+			}
+			return nil
+		}
+	case e.live.Partitions == 0:
+		made = e.do(keyPartitions, func(ctx context.Context, c *federation.Config) error {
+			if !e.change.Created { // here, or by its settings in another region
+				return fault.New(fault.Conflict, "it exists without partitions, and cannot be given any")
+			}
+			return c.CreatePartitioned(ctx, t, n)
+		})
+		atBroker = func(ctx context.Context) error { return broker.CreatePartitioned(ctx, t, n, false) }
+	default:
+		made = e.do(keyPartitions, func(ctx context.Context, c *federation.Config) error { return c.GrowPartitioned(ctx, t, n) })
+		atBroker = func(ctx context.Context) error { return broker.GrowPartitioned(ctx, t, n, false) }
+	}
+	if made != nil && served {
+		// Making a topic clears what is set under its name.
+		made.atBroker, e.late = atBroker, e.live.Partitions == 0
+	}
+	e.doIfChanged(func(ctx context.Context, c *federation.Config) error {
+		return c.SetTopicClusters(ctx, t, e.wanted.Clusters)
+	}, keyClusters)
+	e.customize(federation.OfTopic(t), e.wanted.Custom)
+}
+
+func (e *edit[K, S]) customize(s federation.Scope, wanted federation.Custom) {
+	e.doIfChanged(func(ctx context.Context, c *federation.Config) error {
+		return c.Customize(ctx, s, func(custom *federation.Custom) error {
+			custom.Overrides, custom.Properties = wanted.Overrides, wanted.Properties
+			return nil
+		})
+	}, customKeys...)
+}
+
+func linkSteps(e *edit[federation.LinkScope, policy.LinkControls]) {
+	if len(e.change.Settings) == 0 {
+		return // a link without controls is not stored
+	}
+	e.needs = Entry{namespaceNoun, e.name.Namespace.String()}
+	e.do("", func(ctx context.Context, c *federation.Config) error {
+		return c.SetLinkControls(ctx, e.name, func(controls *policy.LinkControls) error {
+			*controls = e.wanted
+			return nil
+		})
+	})
+}
+
+// isolationElsewhere lets through the name of no cluster, which is a mistake.
+func isolationElsewhere(p *plan, n IsolationName, _ policy.Isolation) string {
+	_, given := p.file.Clusters[n.Cluster]
+	_, live := p.live.Clusters[n.Cluster]
+	if n.Cluster != p.region.Config.Local() && (given || live) {
+		return fmt.Sprintf("each region keeps its own: apply the file in %s too", n.Cluster)
+	}
+	return ""
+}
+
+func isolationSteps(e *edit[IsolationName, policy.Isolation]) {
+	e.wanted.Name = e.name.Policy
+	e.do("", func(ctx context.Context, c *federation.Config) error {
+		if err := c.View().CheckLocal(e.name.Cluster); err != nil {
+			return err
+		}
+		return c.SetIsolation(ctx, e.wanted)
+	})
+}
