@@ -21,7 +21,10 @@ func (c call) reportApplied() error {
 	if c.asJSON {
 		return printJSON(c.out, applied)
 	}
-	var lines []string
+	return printLines(c.out, appliedLines(applied))
+}
+
+func appliedLines(applied []sync.Applied) (lines []string) {
 	for _, a := range applied {
 		if a.Applied {
 			lines = append(lines, printable(a.Region+": applied"))
@@ -29,5 +32,5 @@ func (c call) reportApplied() error {
 			lines = append(lines, printable(a.Region+": not applied: "+a.Reason))
 		}
 	}
-	return printLines(c.out, lines)
+	return lines
 }
