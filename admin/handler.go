@@ -24,6 +24,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/membership"
 	"parallax/federation/status"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
@@ -42,6 +43,7 @@ type Options struct {
 	Doctor     *doctor.Service
 	Trace      *trace.Service
 	Status     *status.Service
+	Membership *membership.Service
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -60,6 +62,7 @@ type handler struct {
 	status       *status.Service
 	sync         *sync.Service
 	backfill     *backfill.Service
+	membership   *membership.Service
 	meta         topology.Store
 	bookies      ledger.Bookies
 	persistence  federation.Persistence // the default
@@ -77,6 +80,7 @@ func NewHandler(o Options) http.Handler {
 		broker: o.Broker, config: o.Federation, meta: o.Meta, bookies: o.Bookies, decommission: o.Decommission, version: o.Version,
 		sync:        o.Sync,
 		backfill:    o.Backfill,
+		membership:  o.Membership,
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
@@ -85,6 +89,7 @@ func NewHandler(o Options) http.Handler {
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, h.syncRoutes())
+	h.mount(h.mux, h.membershipRoutes())
 	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes()))
 	h.mount(h.mux, h.controlRoutes())
 	h.serveSkips(o.Calls)

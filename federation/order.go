@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,8 +41,6 @@ type Order struct {
 
 	Topic      names.Topic `json:"topic,omitzero"` // zero in a purge
 	Partitions int         `json:"partitions,omitzero"`
-	// Seen has the last stamps of the topic's count and of its rules, where the order was given.
-	Seen [2]policy.Stamp `json:"seen,omitzero"`
 
 	Force bool `json:"force,omitzero"` // a purge does not wait for what the region owes
 
@@ -59,8 +56,6 @@ func (o Order) Covers(t names.Topic) bool {
 	base, _ := t.Base()
 	return t.Namespace == o.Namespace && (o.IsPurge() || t == o.Topic || base == o.Topic)
 }
-
-func (o Order) records() [2]string { return [2]string{partitionedKey(o.Topic), topicKey(o.Topic)} }
 
 // readOrder returns an order with nobody left for a slot that is free.
 func readOrder(name []string, r policy.Record) (o Order, err error) {
@@ -82,9 +77,10 @@ func (b *builder) setOrder(name []string, r policy.Record) error {
 	return err
 }
 
-// Orders lists the orders that some region has yet to carry out, the oldest first.
-func (v *View) Orders() []Order {
-	return slices.SortedFunc(maps.Values(v.orders), func(a, b Order) int { return a.Stamp.Compare(b.Stamp) })
+// OrdersDue lists the orders that this region has yet to carry out, the oldest first.
+func (v *View) OrdersDue() []Order {
+	all := slices.SortedFunc(maps.Values(v.orders), func(a, b Order) int { return a.Stamp.Compare(b.Stamp) })
+	return slices.DeleteFunc(all, func(o Order) bool { return !slices.Contains(o.left, v.local) })
 }
 
 func (v *View) order(id string) Order {
@@ -124,56 +120,48 @@ func (v *View) CheckNoDeletionDue(t names.Topic, region string) error {
 	return nil
 }
 
-var errSlotTaken = errors.New("the slot is taken")
-
 // GiveOrder stores an order for its Regions, and returns it with its id and times.
+// A topic's count and rules, which regions share, are deleted with it.
 func (c *Config) GiveOrder(ctx context.Context, o Order) (Order, error) {
 	o.ID = rand.Text()
-	for {
-		key, displaced, err := c.View().freeSlot()
-		if err != nil {
-			return o, err
+	err := c.transact(ctx, func(d *draft) error {
+		view := d.view()
+		key, full := view.freeSlot()
+		err := cmp.Or(view.CheckNamespace(o.Namespace), full)
+		if err == nil {
+			err = d.edit(key, func(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+				o.Stamp, o.Given = at, time.Now()
+				text, err := json.Marshal(o)
+				return r.Create(at).SetField(fieldOrder, string(text), at), err
+			})
 		}
-		err = c.write(ctx, key, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
-			if v.orders[key].ID != displaced {
-				return r, errSlotTaken
-			}
-			o.Stamp, o.Given = at, time.Now()
-			for i, of := range o.records() {
-				s, err := c.stateOf(of)
-				if err != nil {
-					return r, err
-				}
-				o.Seen[i] = s.record.Latest()
-			}
-			text, err := json.Marshal(o)
-			return r.Create(at).SetField(fieldOrder, string(text), at), cmp.Or(err, v.CheckNamespace(o.Namespace))
-		})
-		if !errors.Is(err, errSlotTaken) {
-			return o, err
+		if err != nil || o.IsPurge() {
+			return err
 		}
-	}
+		return cmp.Or(d.edit(partitionedKey(o.Topic), tombstone), d.edit(topicKey(o.Topic), tombstone))
+	})
+	return o, err
 }
 
 // freeSlot returns the first slot that is free. Failing that it gives up an order
 // that only removed regions have left undone, which they would do if they joined again.
-func (v *View) freeSlot() (key, displaced string, err error) {
+func (v *View) freeSlot() (key string, err error) {
 	var abandoned Order
 	for slot := range MaxOrders {
 		key = keyOf(kindOrder, v.local, strconv.Itoa(slot))
 		o, taken := v.orders[key]
 		if !taken {
-			return key, "", nil
+			return key, nil
 		}
 		if abandoned.ID == "" && !slices.ContainsFunc(o.left, v.hasCluster) {
 			abandoned = o
 		}
 	}
 	if abandoned.ID == "" {
-		return "", "", fault.New(fault.OverLimit, "%d deletions are waiting for regions such as %v: bring those back, or use `clusters retire --lost`",
+		return "", fault.New(fault.OverLimit, "%d deletions are waiting for regions such as %v: bring those back, or use `clusters retire --lost`",
 			MaxOrders, v.orders[key].left)
 	}
-	return abandoned.key, abandoned.ID, nil
+	return abandoned.key, nil
 }
 
 // FinishOrder records that this region has carried out an order.

@@ -8,6 +8,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/membership"
 	"parallax/federation/status"
 	"parallax/federation/sync"
 	"parallax/federation/trace"
@@ -31,6 +32,9 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 		Calls: calls, Federation: r.federation, Survey: r.broker.Survey, Bookies: r.bookieStatus, Metadata: r.meta.Up, Sync: syncer.Peers,
 	})
 	r.measure(api.Status)
+	api.Membership = membership.Start(ctx, membership.Options{Calls: calls, Federation: r.federation, Sync: syncer, Broker: r.broker, Log: r.log})
+	r.onStop(func() error { api.Membership.Close(); return nil })
+
 	api.Trace = trace.New(calls, r.federation, r.broker.Look)
 	api.Doctor = doctor.New(doctor.Options{
 		Calls: calls, Federation: r.federation, Brokers: r.broker.Advertised, Version: r.options.Version, MaxMessageSize: r.options.Config.MaxMessageSize,
