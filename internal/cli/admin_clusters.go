@@ -20,12 +20,11 @@ func parseCluster(name string) (string, error) { return name, names.CheckCluster
 
 func (a *admin) clusters() *cobra.Command {
 	return group("clusters", "Register the regions that this one can replicate to",
-		a.createCluster(), a.updateCluster(),
+		a.createCluster(), a.updateCluster(), a.joinFederation(), a.retireCluster(),
 		a.onCluster("get", "Print a cluster's addresses", "",
 			func(c call, path string) error { return c.printObject(path, nil) }),
 		a.listing("List the clusters", "clusters list", clustersPath),
-		a.onCluster("delete", "Forget a cluster's addresses", "",
-			func(c call, path string) error { return c.delete(path, nil) }),
+		adminAction(a, "delete CLUSTER", "Forget a cluster's addresses; to remove a region, see retire", "clusters delete us-east", parseCluster, call.deleteCluster),
 	)
 }
 

@@ -11,7 +11,7 @@ const namespacesRoot = "namespaces"
 
 func (a *admin) namespaces() *cobra.Command {
 	cmd := group("namespaces", "Manage namespaces, their policies, and the clusters that each is replicated between",
-		a.createNamespace(), a.setClusters(), a.namespaceBackfillStatus(), a.deleteNamespace(),
+		a.createNamespace(), a.setClusters(), a.namespaceBackfillStatus(), a.deleteNamespace(), a.purgeNamespace(),
 		a.clearNamespaceBacklog(), a.unsubscribeNamespace(),
 		a.unloadNamespace(), a.splitBundle(), a.setPersistence(), a.getPersistence(),
 		adminAction(a, "list TENANT", "List a tenant's namespaces", "namespaces list my-tenant",

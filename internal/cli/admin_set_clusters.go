@@ -5,15 +5,24 @@ import "github.com/spf13/cobra"
 func (a *admin) setClusters() *cobra.Command {
 	var clusters list
 	var history backfillFlags
+	var wait bool
 	cmd := a.onNamespace("set-clusters", "Set the clusters that a namespace is replicated between, and say which regions have applied that", " --clusters us-west,us-east",
 		func(c call, ns namespaceName) error {
+			report := call.reportApplied
+			if wait {
+				if err := c.drainRemoved(ns, clusters); err != nil {
+					return err
+				}
+				report = call.awaitApplied
+			}
 			if err := history.postClusters(c, ns, clusters); err != nil {
 				return err
 			}
-			return history.conclude(c, ns.backfillPath(), call.reportApplied)
+			return history.conclude(c, ns.backfillPath(), report)
 		})
 	cmd.Flags().VarP(&clusters, "clusters", "c", "clusters to replicate between")
 	mandatory(cmd, "clusters")
+	cmd.Flags().BoolVar(&wait, "wait", false, "first deliver what a removed cluster is owed so far, and return once every region has applied the change")
 	history.add(cmd)
 	return cmd
 }

@@ -113,10 +113,10 @@ func (a *admin) updatePartitioned() *cobra.Command {
 }
 
 func (a *admin) deleteTopic(name, short, suffix string) *cobra.Command {
-	var force bool
-	cmd := a.onTopic(name, short, "",
-		func(c call, t topicName) error { return c.delete(t.path()+suffix, query{"force": force}) })
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "close its producers and consumers, and delete it even if it is in use")
+	deletion := topicDeletion{Partitioned: suffix != ""}
+	cmd := a.onTopic(name, short, "", func(c call, t topicName) error { return deletion.run(c, t, t.path()+suffix) })
+	deletion.addFlags(cmd)
+	cmd.Flags().BoolVarP(&deletion.Force, "force", "f", false, "close its producers and consumers, and delete it even if it is in use")
 	cmd.Flags().BoolP("deleteSchema", "d", false, "for Pulsar's scripts: a topic leaves no schema behind")
 	return cmd
 }
