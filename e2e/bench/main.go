@@ -45,7 +45,7 @@ func main() {
 	for _, f := range faults {
 		all = append(all, f.name)
 	}
-	all = append(all, throughGateway.name, tenantsName)
+	all = append(all, throughGateway.name, tenantsName, statusName)
 	chosen := flag.String("workloads", strings.Join(all, ","), "the workloads to run, separated by commas")
 	messages := flag.Int("messages", 0, "messages in each run of a replication or gateway workload (default: each workload's own count)")
 	flag.Parse()
@@ -69,6 +69,8 @@ func main() {
 			reports = append(reports, sized(throughGateway).compareWithDirect)
 		case name == tenantsName:
 			reports = append(reports, compareTenants)
+		case name == statusName:
+			reports = append(reports, timeStatus)
 		case i < len(workloads):
 			w := sized(workloads[i])
 			rows = append(rows, func(t harness.T) { printRow(w, w.measure(t)) })
