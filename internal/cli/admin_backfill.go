@@ -75,13 +75,25 @@ func (f *backfillFlags) params() map[string]string {
 
 // postClusters gives a namespace its list.
 func (f *backfillFlags) postClusters(c call, ns namespaceName, clusters list) error {
-	if err := f.check(); err != nil {
+	var before []string
+	err := f.check()
+	if err == nil && f.on {
+		err = c.get(ns.replicationPath(), nil, &before)
+	}
+	if err != nil {
 		return err
 	}
-	return c.send(http.MethodPost, func() error {
+	err = c.send(http.MethodPost, func() error {
 		return c.client.PostWithQueryParamsWithContext(c.ctx, ns.replicationPath(), clusters, f.params())
 	})
+	if err == nil && f.on && !slices.ContainsFunc(clusters, func(name string) bool { return !slices.Contains(before, name) }) {
+		fmt.Fprintln(c.notes, noneAdded)
+	}
+	return err
 }
+
+const noneAdded = "No cluster is added, so this shows the backfills that were asked for before. " +
+	"To backfill another cluster on the list, take it off and add it again with --backfill."
 
 // conclude follows a change of clusters: it calls report, and then shows the
 // backfills at a path if any were asked for. As JSON, those are the one result.
@@ -170,6 +182,9 @@ func (c call) setTenantClusters(path string, edit federation.ClustersEdit, wait 
 	var lines []string
 	for _, change := range result.Namespaces {
 		lines = append(lines, printable(describeChange(change)))
+	}
+	if edit.Backfill && !slices.ContainsFunc(result.Namespaces, func(c federation.ClustersChange) bool { return c.Added != nil }) {
+		fmt.Fprintln(c.notes, noneAdded)
 	}
 	if edit.DryRun {
 		lines = append(lines, "Nothing was changed.")
