@@ -173,9 +173,7 @@ func (a *admin) setTenantClusters() *cobra.Command {
 
 func (c call) setTenantClusters(path string, edit federation.ClustersEdit, wait bool) error {
 	result := tenantClusters{DryRun: edit.DryRun}
-	err := c.send(http.MethodPost, func() error {
-		return c.client.PostWithObjWithContext(c.ctx, path+"/replication", edit, &result.Namespaces)
-	})
+	err := c.ask(path+"/replication", edit, &result.Namespaces)
 	if err != nil {
 		return err
 	}
