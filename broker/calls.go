@@ -166,7 +166,7 @@ func (b *Broker) answer(ctx context.Context, c call) (result, error) {
 	case opFootprint:
 		return result{Footprint: b.footprintHere(ctx, c.Tenant, c.Force)}, nil
 	case opSurvey:
-		return result{Share: b.surveyHere(c.Scope)}, nil
+		return result{Share: b.surveyHere(ctx, c.Scope)}, nil
 	case opForgetSchemas:
 		b.schemas.Forget(c.Topic)
 		return result{}, nil

@@ -31,7 +31,7 @@ func (b *Broker) Survey(ctx context.Context, scope tally.Scope) (s tally.Survey)
 	var results map[string]result
 	var others sync.WaitGroup
 	others.Go(func() { results = b.callOthers(ctx, call{Op: opSurvey, Scope: scope}) })
-	shares := map[string]*share{b.opts.Name: b.surveyHere(scope)}
+	shares := map[string]*share{b.opts.Name: b.surveyHere(ctx, scope)}
 	others.Wait()
 
 	for _, m := range members {
@@ -66,7 +66,8 @@ func (b *Broker) bundlesIn(scope tally.Scope) (n int) {
 }
 
 // surveyHere takes no topic's turn, so one that is slow to load or close does not hold it up.
-func (b *Broker) surveyHere(scope tally.Scope) *share {
+// A broker that is too busy to finish before ctx ends gives what it has, as a silent one.
+func (b *Broker) surveyHere(ctx context.Context, scope tally.Scope) *share {
 	s := &share{Broker: tally.Broker{Name: b.opts.Name, Version: strings.TrimPrefix(b.opts.Version, "Parallax ")}}
 	if err := b.Ready(); err != nil {
 		s.Broker.NotReady = err.Error()
@@ -78,9 +79,12 @@ func (b *Broker) surveyHere(scope tally.Scope) *share {
 		}
 		loaded := bun.loaded()
 		s.Bundles++
-		s.Tally.Topics += len(loaded)
 		s.Tally.NotLoaded += max(bun.logs.Count()-len(loaded), 0)
 		for _, t := range loaded {
+			if s.Broker.Silent = ctx.Err() != nil; s.Broker.Silent {
+				return s
+			}
+			s.Tally.Topics++
 			flow := t.Outflow(now)
 			if flow.Estimated {
 				b.metrics.Follow(t)

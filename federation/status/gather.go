@@ -12,7 +12,7 @@ import (
 
 const (
 	// patience is how long a Report waits for the regions.
-	patience = 800 * time.Millisecond
+	patience = 750 * time.Millisecond
 	// detourAfter is how long a region may be silent before another is asked to pass the question on.
 	detourAfter = 250 * time.Millisecond
 )
@@ -100,8 +100,9 @@ func (g *gathering) askContacts(ctx context.Context, region string) {
 
 func (g *gathering) enter(f *finding, answer snapshot, via string) {
 	f.snapshot, f.via = &answer, via
+	view := g.opts.Federation.View()
 	for _, peer := range answer.Peers {
-		if g.found[peer] == nil && names.CheckCluster(peer) == nil {
+		if g.found[peer] == nil && names.CheckCluster(peer) == nil && !view.Standing(peer).State.Gone() {
 			g.found[peer] = &finding{direct: Contact{Unregistered, g.opts.Calls.Region().Name + " has not registered it"}}
 		}
 	}

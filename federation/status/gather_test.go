@@ -110,7 +110,7 @@ func TestAHealthyFederationWaitsForNothing(t *testing.T) {
 func TestABlackHoleCostsUnderASecondAndHidesNoOtherRegion(t *testing.T) {
 	inWorld(t, func(t *testing.T, w world) {
 		w.swallows["a>c"], w.swallows["b>c"] = true, true
-		r, problems := w.report("a", 800*time.Millisecond)
+		r, problems := w.report("a", 750*time.Millisecond)
 		require.Equal(t, []Kind{KindRegionDown}, problems)
 		require.Equal(t, Healthy, r.Regions[1].Health)
 		require.Equal(t, Silent, r.Regions[2].Reach)

@@ -54,7 +54,11 @@ func (v *verdict) link(from Region, to string) Link {
 	v.losses(l)
 	l.Health = v.healthSince(first)
 	// An idle link takes a while to notice that its peer has gone.
-	if l.Partial || receiver == nil && l.State == tally.Replicating {
+	doubted := receiver == nil && l.State == tally.Replicating
+	if doubted {
+		l.Reason = to + " has not answered, so this may be out of date"
+	}
+	if l.Partial || doubted {
 		l.Health = l.Health.or(Unknown)
 	}
 	if i := slices.IndexFunc(sender.Sync, func(p sync.Peer) bool { return p.Region == to }); i >= 0 {

@@ -77,8 +77,8 @@ func (v *verdict) brokers(r Region) {
 		}
 	}
 	if len(silent) > 0 {
-		v.raise(Problem{KindBrokers, Unknown, r.Name, "", fmt.Sprintf("%s has no answer from broker %s, whose topics are unknown", r.Name, few(silent)),
-			"Check the process; if it is dead, the other brokers take its topics within seconds"})
+		v.raise(Problem{KindBrokers, Unknown, r.Name, "", fmt.Sprintf("%s has no answer from broker %s in time, so its topics are unknown", r.Name, few(silent)),
+			"Check the process and its load; if it is dead, the other brokers take its topics within seconds"})
 	} else if r.UnservedBundles > 0 {
 		v.raise(Problem{KindTopics, Unknown, r.Name, "", fmt.Sprintf("%s has %s that no broker serves, whose topics are unknown", r.Name, plural(r.UnservedBundles, "bundle")),
 			"Ask again, since a move takes seconds; if it lasts, see the brokers' logs and the isolation policies"})
@@ -123,14 +123,32 @@ func (v *verdict) disk(r Region, growth float64) {
 	}
 }
 
+// misaddressed raises one problem for a name, though sync may have given its wrong address to every region.
+func (v *verdict) misaddressed(from, to, reason string) {
+	if slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Kind == KindMisaddressed && p.Peer == to }) {
+		return
+	}
+	var others []string
+	for _, name := range slices.Sorted(maps.Keys(v.found)) {
+		if name != from && v.found[name].contacts[to].Reach == Misaddressed {
+			others = append(others, name)
+		}
+	}
+	text := fmt.Sprintf("in %s, %s", from, reason)
+	if len(others) > 0 {
+		text += ", and it is wrong in " + few(others) + " too"
+	}
+	v.raise(Problem{KindMisaddressed, Degraded, from, to, text,
+		fmt.Sprintf("Correct it with `parallax admin clusters update %s`%s, or delete that cluster", to, v.askIn(from))})
+}
+
 // contacts judges the addresses that a region has for its peers, whether or not a topic uses them.
 func (v *verdict) contacts(from string) {
 	contacts := v.found[from].contacts
 	for _, to := range slices.Sorted(maps.Keys(contacts)) {
 		switch c := contacts[to]; {
 		case c.Reach == Misaddressed:
-			v.raise(Problem{KindMisaddressed, Degraded, from, to, fmt.Sprintf("in %s, %s", from, c.Reason),
-				fmt.Sprintf("Correct it with `parallax admin clusters update %s`%s, or delete that cluster", to, v.askIn(from))})
+			v.misaddressed(from, to, c.Reason)
 		case c.Reach == Reachable || v.answered(to) == nil: // or the region's absence says it all
 		case c.Reach == Unregistered:
 			v.note("%s has registered %s, which has not registered it.", from, to)

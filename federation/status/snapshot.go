@@ -15,7 +15,7 @@ import (
 	"parallax/topology"
 )
 
-// innerPatience is how long a region that is asked waits for its own brokers
+// innerPatience is how long a region that another asks waits for its own brokers
 // and peers. It leaves the rest of patience to the way there and back.
 const innerPatience = 450 * time.Millisecond
 
@@ -42,12 +42,15 @@ type snapshot struct {
 	Pauses    map[string][]string `json:"pauses,omitempty"` // by receiver
 }
 
-func (s *Service) describe(ctx context.Context, _ topology.Region, q question) (snapshot, error) {
+func (s *Service) describe(ctx context.Context, from topology.Region, q question) (snapshot, error) {
 	if of := q.Of; of != "" {
 		return describeCall.Call(ctx, s.opts.Calls, of, question{Scope: q.Scope})
 	}
-	ctx, cancel := context.WithTimeout(ctx, innerPatience)
-	defer cancel()
+	if from != s.opts.Calls.Region() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, innerPatience)
+		defer cancel()
+	}
 	own := snapshot{Bookies: s.opts.Bookies(), Peers: s.opts.Calls.Peers(), Conflicts: s.conflicts(), Pauses: s.pauses(q.Scope)}
 	if err := s.opts.Metadata(); err != nil {
 		own.Metadata = err.Error()

@@ -135,11 +135,11 @@ func linkRemarks(l status.Link) (remarks []string) {
 	}
 	add(l.BackfillLeft > 0, "%s to backfill", status.Number(float64(l.BackfillLeft)))
 	add(l.Growth > 0, "growing by %s/s", status.Size(l.Growth))
-	if l.SecondsToLimit != nil {
+	if foreseeable(l.SecondsToLimit) {
 		add(l.TopicsAtLimit > 0, "%d at the limit", l.TopicsAtLimit)
 		add(l.TopicsAtLimit == 0, "limit in %s", status.Span(*l.SecondsToLimit))
 	}
-	if l.SecondsToFull != nil {
+	if foreseeable(l.SecondsToFull) {
 		add(true, "disk full in %s", status.Span(*l.SecondsToFull))
 	}
 	if len(facts) > 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"parallax/federation/status"
 )
@@ -13,6 +14,7 @@ const (
 	statusClock = "15:04:05 MST"
 	// Without --all, a list is cut to this many.
 	listedAtMost = 6
+	timeShown    = 365 * 24 * time.Hour
 	notKnown     = "?"
 )
 
@@ -48,6 +50,9 @@ func listed[T any](p statusPage, all []T, noun string) (shown []T, more []string
 	return all[:listedAtMost], []string{p.screen.paint(faint, fmt.Sprintf("… and %d more %s, which --all lists", len(all)-listedAtMost, noun))}
 }
 
+// foreseeable reports whether a time to come is near enough to be worth a line.
+func foreseeable(seconds *float64) bool { return seconds != nil && *seconds < timeShown.Seconds() }
+
 func plainCells(texts ...string) (cells []gridCell) {
 	for _, text := range texts {
 		cells = append(cells, gridCell{text: text})
@@ -68,7 +73,7 @@ func (p statusPage) regions() []string {
 			fallthrough
 		default:
 			row.cells = append(row.cells, regionCells(r.Details)...)
-			if r.SecondsToFull != nil {
+			if foreseeable(r.SecondsToFull) {
 				row.remarks = append(row.remarks, "at this growth, what it owes fills its disks in "+status.Span(*r.SecondsToFull))
 			}
 		}
