@@ -127,14 +127,14 @@ topics:
     partitions: 3
   acme/orders/plain: {partitions: 2}
   acme/nowhere/t:
-  007/wide/t:
+  007/wide/t: {partitions: 1}
 links:
   west -> mars: {paused: true}
 isolationPolicies:
   mars/p: {namespaces: [a/b], primary: [c], minLimit: 1, usageThreshold: 1}
 `, plainly)
 	requireMistakes(t, err,
-		at(7, `cluster "mars" does not exist`), at(10, `tenant "nobody" does not exist`), at(13, `"east" is not among the allowed clusters`),
+		at(7, `cluster "mars" does not exist`), at(10, `tenant "nobody" does not exist`), at(13, `"west" is not among the allowed clusters`),
 		at(15, "needs 5 bookies"), at(17, "must be less than the retention"), at(21, "can only grow"), at(22, "exists without partitions"),
 		at(23, `namespace "acme/nowhere" does not exist`), at(26, `cluster "mars" does not exist`), at(28, `cluster "mars" does not exist`))
 	require.Same(t, before, r.config.View())

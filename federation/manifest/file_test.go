@@ -71,6 +71,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"":                                          at(1, "the file is empty"),
 		"# nothing\n":                               at(1, "the file is empty"),
 		"clusterName=west\n":                        at(1, "not a configuration file"),
+		"```yaml\nversion: 1\n```\n":                at(1, "remove Markdown"),
 		"tenants:\n":                                at(1, "version is missing"),
 		"failover: x\nversion: 2\n":                 at(2, "reads files of version 1"),
 		head + "namespace:\n":                       at(6, "did you mean namespaces?"),

@@ -30,7 +30,7 @@ var clusters = section[string, Cluster]{
 	fields: []field[Cluster]{
 		lasting(optional("serviceUrl", asText.checked(policy.CheckServiceURL), func(c *Cluster) *string { return &c.ServiceURL })),
 		lasting(optional("brokerServiceUrl", asText.checked(policy.CheckBrokerURL), func(c *Cluster) *string { return &c.BrokerServiceURL })),
-		optional("listenerName", asText, func(c *Cluster) *string { return &c.ListenerName }),
+		optional("listenerName", asText.checked(checkListener), func(c *Cluster) *string { return &c.ListenerName }),
 		optional("discovered", asSwitch, func(c *Cluster) *bool { return &c.Discovered }),
 	},
 }
@@ -113,6 +113,13 @@ var (
 		fieldAt("action", oneOf([]policy.OwedAction{policy.OwedHold, policy.OwedDrop}),
 			func(l *policy.OwedLimit) *policy.OwedAction { return &l.Action }, func(policy.OwedAction) bool { return true }))
 )
+
+func checkListener(name string) error {
+	if name == "" {
+		return nil
+	}
+	return policy.CheckName("listener", name)
+}
 
 func checkPartitions(n int) error {
 	if n < 1 || n > policy.MaxPartitions {

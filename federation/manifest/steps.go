@@ -55,19 +55,12 @@ func namespaceSteps(e *edit[names.Namespace, Namespace]) {
 	ns, wanted := e.name, e.wanted
 	e.needs = Entry{tenantNoun, ns.Tenant}
 	if !e.exists {
-		blamed := keyClusters
-		if !e.hasTenant(ns.Tenant) {
-			blamed = ""
-		}
-		e.do(blamed, func(ctx context.Context, c *federation.Config) error {
-			return c.CreateNamespace(ctx, ns, wanted.Clusters)
-		})
+		e.do("", func(ctx context.Context, c *federation.Config) error { return c.CreateLocalNamespace(ctx, ns) })
 	}
 	// Each of the two lists is checked against the other, so the old limit goes first.
 	if len(e.live.AllowedClusters) > 0 {
 		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetAllowedClusters(ctx, ns, nil) }, keyAllowed)
 	}
-	// On a new namespace too, which would be local in every region if it named this one alone.
 	e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetClusters(ctx, ns, wanted.Clusters) }, keyClusters)
 	if len(wanted.AllowedClusters) > 0 {
 		e.doIfChanged(func(ctx context.Context, c *federation.Config) error {
@@ -86,12 +79,6 @@ func namespaceSteps(e *edit[names.Namespace, Namespace]) {
 		return c.SetPersistence(ctx, ns, wanted.Persistence)
 	}, keyPersistence)
 	e.customize(federation.OfNamespace(ns), wanted.Custom)
-}
-
-func (p *plan) hasTenant(name string) bool {
-	_, given := p.file.Tenants[name]
-	_, live := p.live.Tenants[name]
-	return given || live
 }
 
 // serves reports whether this region will have a topic with the given list, once the file is applied.

@@ -78,14 +78,18 @@ func locate(text string, cause error) error {
 		return err != nil && err.Error() == cause.Error()
 	})
 	problem := parserPrefix.ReplaceAllString(cause.Error(), "")
-	return mistakeAt(at+1, "this is not valid YAML: %.300s%s", problem, hint(lines[at], problem))
+	return mistakeAt(at+1, "this is not valid YAML: %.300s%s", problem, hint(lines[max(at-1, 0)], lines[at], problem))
 }
 
-func hint(line, problem string) string {
+func hint(before, line, problem string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "; indent with spaces, not tabs"
+	case strings.Contains(before+line, "\u00a0"):
+		return "; replace the no-break space, here or on the line before, with an ordinary one"
+	case strings.HasPrefix(line, "```"):
+		return "; remove Markdown's ``` lines"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
 		return "; finish the merge that left this marker"
 	case strings.Contains(problem, "expected key"), strings.Contains(problem, "mapping values"), strings.Contains(problem, "expected '-'"):

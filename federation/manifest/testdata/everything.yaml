@@ -12,7 +12,7 @@ clusters:
 
 tenants:
   "007":
-    allowedClusters: [west]
+    allowedClusters: [east]
   acme:
     allowedClusters: [east, west]
     adminRoles: ["1e3", "no"]
