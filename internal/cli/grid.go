@@ -14,11 +14,12 @@ type gridRow struct {
 	remarks []string
 }
 
-// grid is a table whose first column gives way when the screen is narrow.
+// grid is a table whose first column gives way when the screen is narrow: a
+// name that no longer fits gets a line of its own.
 type grid struct {
 	titles []string // one that begins with > has its column aligned to the right
 	rows   []gridRow
-	tight  bool // one space parts the columns, and not two
+	tight  bool // one space parts the columns, and names are shortened to keep a row on one line
 }
 
 func (g grid) gap() int {
@@ -64,7 +65,11 @@ func (g grid) lines(s screen) (lines []string) {
 	for _, row := range g.withHeader() {
 		var line strings.Builder
 		for i, cell := range row.cells {
-			text := shorten(printable(cell.text), widths[i])
+			text := printable(cell.text)
+			if textWidth(text) > widths[i] && !g.tight {
+				lines, text = append(lines, s.wrap("", text)...), ""
+			}
+			text = shorten(text, widths[i])
 			padding := strings.Repeat(" ", widths[i]-textWidth(text))
 			if text = s.paint(cell.color, text); strings.HasPrefix(g.titles[i], ">") {
 				text, padding = padding+text, ""

@@ -161,7 +161,7 @@ func (p statusPage) worstTopics() []string {
 			if !p.all && t.LagSeconds < 1 && t.State == tally.Replicating && t.DropRate == 0 {
 				continue
 			}
-			row := gridRow{cells: plainCells(strings.TrimPrefix(t.Name, "persistent://"), shorten(linkName(l), 25), string(t.State),
+			row := gridRow{cells: plainCells(strings.TrimPrefix(t.Name, "persistent://"), shorten(linkName(l), 33), string(t.State),
 				status.Number(float64(t.Backlog)), lagText(t.Figures))}
 			if t.Reason != l.Reason && t.Reason != "" {
 				row.remarks = []string{fmt.Sprintf("%.400s", t.Reason)}

@@ -100,7 +100,7 @@ func regionCells(d *status.Details) []gridCell {
 	}
 	version, free := "mixed", notKnown
 	if versions = slices.Compact(versions); len(versions) == 1 {
-		version = shorten(versions[0], 16)
+		version = shorten(printable(versions[0]), 16)
 	}
 	if d.FreeBytes != nil {
 		free = status.Size(float64(*d.FreeBytes))

@@ -50,6 +50,7 @@ func TestStatusFitsTheTerminal(t *testing.T) {
 				require.LessOrEqual(t, textWidth(line), columns, "%s\n%s", line, page)
 			}
 			require.Contains(t, page, "7 dropped; growing by 2 KiB/s; limit in 1m30s")
+			require.Regexp(t, `\nap-southeast-0 → ap-southeast-1\s+refused `, page)
 			require.Regexp(t, `ap-southeast-1 +unreachable +\? `, page)
 			require.Equal(t, regions == 10, strings.Contains(page, "LAG FROM"))
 		}
