@@ -108,6 +108,9 @@ func (l *link) giveUp(through uint64, cut entry.Offset, why string) bool {
 	if l.life.Err() != nil || through <= l.settled() || l.session != nil && through <= l.session.sent {
 		return false
 	}
+	if l.past != nil && !l.past.surveyed { // it would then take these for trimmed
+		return false
+	}
 	if l.past != nil {
 		l.passOver(through, why)
 	} else {
