@@ -27,7 +27,7 @@ func (c *conn) ask(cmd *pb.BaseCommand) {
 	case pb.BaseCommand_GET_TOPICS_OF_NAMESPACE:
 		req := cmd.GetGetTopicsOfNamespace()
 		ns, err := names.ParseNamespace(req.GetNamespace())
-		c.askRegion(cmd, req.GetRequestId(), ns, err)
+		c.askRegion(cmd, req.GetRequestId(), names.Topic{Namespace: ns}, err)
 	default:
 		c.passOn(cmd)
 	}
@@ -35,11 +35,11 @@ func (c *conn) ask(cmd *pb.BaseCommand) {
 
 func (c *conn) askAboutTopic(cmd *pb.BaseCommand, req topicRequest) {
 	topic, _, err := names.ParseTopic(req.GetTopic())
-	c.askRegion(cmd, req.GetRequestId(), topic.Namespace, err)
+	c.askRegion(cmd, req.GetRequestId(), topic, err)
 }
 
-// askRegion relays the first answer from a broker of a namespace's region, unless its name is bad.
-func (c *conn) askRegion(cmd *pb.BaseCommand, id uint64, ns names.Namespace, badName error) {
+// askRegion relays the first answer from a broker of a topic's or a namespace's region, unless its name is bad.
+func (c *conn) askRegion(cmd *pb.BaseCommand, id uint64, about names.Topic, badName error) {
 	r := newRequest(cmd, id)
 	fail := func(err error) {
 		c.mu.Lock()
@@ -51,7 +51,7 @@ func (c *conn) askRegion(cmd *pb.BaseCommand, id uint64, ns names.Namespace, bad
 		return
 	}
 	c.hold(c.ctx, cmd, func(ctx context.Context) error {
-		route, err := c.route(ctx, ns, regions.Asking)
+		route, err := c.route(ctx, about, regions.Asking)
 		if err != nil {
 			return err
 		}

@@ -23,14 +23,14 @@ const (
 	suspicionLife = time.Minute
 )
 
-// route returns the region that serves a namespace to this client.
-func (c *conn) route(ctx context.Context, ns names.Namespace, p regions.Purpose) (regions.Route, error) {
+// route returns the region that serves a topic to this client, or without a local name its namespace.
+func (c *conn) route(ctx context.Context, t names.Topic, p regions.Purpose) (regions.Route, error) {
 	if !c.pinned {
-		return c.directory.Route(ctx, ns, p)
+		return c.directory.RouteTopic(ctx, t, p)
 	}
 	home := c.directory.Home()
 	var err error
-	home.Carry, err = c.directory.MayCarry(ctx, ns.Tenant)
+	home.Carry, err = c.directory.MayCarry(ctx, t.Namespace.Tenant)
 	return home, err
 }
 

@@ -97,7 +97,7 @@ func (c *conn) create(cmd *pb.BaseCommand, req topicRequest, key handleKey) *ups
 // attach makes one attempt to create a handle at its topic's owner.
 func (c *conn) attach(ctx context.Context, r *request, topic string) error {
 	h := r.creates
-	route, err := c.route(ctx, h.topic.Namespace, h.side.purpose())
+	route, err := c.route(ctx, h.topic, h.side.purpose())
 	if err != nil {
 		return err
 	}

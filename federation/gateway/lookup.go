@@ -45,7 +45,7 @@ func (c *conn) locate(ctx context.Context, req *pb.CommandLookupTopic) (url stri
 	if err != nil {
 		return "", false, err
 	}
-	route, err := c.route(ctx, topic.Namespace, regions.Asking)
+	route, err := c.route(ctx, topic, regions.Asking)
 	if err != nil {
 		return "", false, err
 	}

@@ -61,7 +61,7 @@ func (c *conn) guardResidency() {
 func (c *conn) forbidden(u use) bool {
 	ctx, cancel := context.WithTimeout(c.ctx, attemptTimeout)
 	defer cancel()
-	if route, err := c.route(ctx, u.namespace, u.side.purpose()); err == nil {
+	if route, err := c.route(ctx, names.Topic{Namespace: u.namespace}, u.side.purpose()); err == nil {
 		return !route.Carry
 	}
 	may, err := c.directory.MayCarry(ctx, u.namespace.Tenant)

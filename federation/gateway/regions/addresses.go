@@ -88,7 +88,10 @@ func (d *Directory) follow() {
 			d.learn(func() { d.discovered = discovered })
 		case now := <-remind.C:
 			d.learn(func() {
-				maps.DeleteFunc(d.consumed, func(_ subject, c *choice) bool { return now.Sub(c.used) > forgetAfter })
+				maps.DeleteFunc(d.consumed, func(about subject, c *choice) bool {
+					// Connections remind the Directory of their namespaces, and not of each topic.
+					return now.Sub(c.used) > forgetAfter && (about.topic == "" || d.own.records[about.whole()] == nil)
+				})
 				d.announce()
 			})
 		case <-d.life.Done():

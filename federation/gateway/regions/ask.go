@@ -19,7 +19,7 @@ const (
 	askTimeout  = 5 * time.Second
 	// askHedge is how long one broker may be silent before the next is asked too.
 	askHedge  = 300 * time.Millisecond
-	maxAnswer = 1 << 20
+	maxAnswer = 8 << 20
 )
 
 var errNoAddress = errors.New("no web address of it is known")

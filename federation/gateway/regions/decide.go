@@ -25,6 +25,8 @@ type listing struct {
 	recent   bool // young enough to act on
 	found    bool
 	clusters []string // a tenant's allowed clusters, or those that a namespace is in
+	local    bool     // the namespace is separate in each region that its tenant allows
+	ofTopic  bool     // the clusters are one topic's own
 }
 
 func (l listing) has(region string) bool { return slices.Contains(l.clusters, region) }
@@ -113,6 +115,11 @@ func (s sight) holders() []seen {
 		excluded := own.tenant.found && !own.tenant.has(r.name)
 		return !denies && !excluded && slices.ContainsFunc(sources, func(by seen) bool { return by.namespace.has(r.name) })
 	})
+}
+
+// localInOwn reports whether another region's word shows that the own one has a local namespace of this name.
+func (s sight) localInOwn() bool {
+	return slices.ContainsFunc(s.regions, func(r seen) bool { return r.namespace.local && (r.tenant.has(s.local) || !r.tenant.answered) })
 }
 
 // settled reports whether the own region serves the namespace, whatever the others say.

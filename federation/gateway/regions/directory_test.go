@@ -108,7 +108,8 @@ func TestStartsFromTheRegistryWhileItsRegionIsDown(t *testing.T) {
 	regiontest.Join(east, north)
 	north.Register(federation.Cluster{Name: "west"})
 	north.SetTenant("shop", "north", "west")
-	north.SetNamespace(orders, "north")
+	north.SetNamespace(orders)
+	north.SetNamespace(orders, "north") // north's alone: west would have a local one of its own
 	own, registry := make(chan regions.Addresses, 1), make(chan []topology.Discovered)
 	own <- regions.Addresses{}
 	d := regions.Open(regions.Options{Local: "west", Own: own, Registry: registry})

@@ -25,22 +25,6 @@ func read[T any](ctx context.Context, d *Directory, r *region, path string) (ans
 	return answer, nil
 }
 
-// readSubject returns a tenant's allowed clusters, or a namespace's clusters.
-func (d *Directory) readSubject(ctx context.Context, r *region, about subject) (clusters []string, found bool, err error) {
-	if about.isTenant() {
-		type info struct{ AllowedClusters []string }
-		var tenant info
-		tenant, err = read[info](ctx, d, r, "/admin/v2/tenants/"+about.Tenant)
-		clusters = tenant.AllowedClusters
-	} else {
-		clusters, err = read[[]string](ctx, d, r, "/admin/v2/namespaces/"+names.Namespace(about).String()+"/replication")
-	}
-	if statusOf(err) == http.StatusNotFound {
-		return nil, false, nil
-	}
-	return clusters, err == nil, err
-}
-
 // readBrokers fails at a region of another name, which refuses to list this one's brokers.
 func (d *Directory) readBrokers(ctx context.Context, r *region) error {
 	began := time.Now()

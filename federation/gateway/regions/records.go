@@ -3,7 +3,6 @@ package regions
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,26 +26,40 @@ const (
 	rereaders      = 8 // requests at once, for each region and interval
 )
 
-// subject is a namespace, or without a Name a tenant.
-type subject names.Namespace
+// subject is a namespace, or without a Name a tenant. That of a decision may be one topic in the namespace.
+type subject struct {
+	Tenant, Name string
+	topic        string // the full name, without a partition's suffix; "" in the key of a record
+}
+
+func subjectOf(ns names.Namespace) subject { return subject{Tenant: ns.Tenant, Name: ns.Name} }
+
+func (s subject) namespace() names.Namespace { return names.Namespace{Tenant: s.Tenant, Name: s.Name} }
+
+// whole leaves out the topic.
+func (s subject) whole() subject { return subject{Tenant: s.Tenant, Name: s.Name} }
 
 func (s subject) tenant() subject { return subject{Tenant: s.Tenant} }
 func (s subject) isTenant() bool  { return s.Name == "" }
 
 // record is a region's last answer about a subject.
 type record struct {
-	found    bool
-	clusters []string
-	read     time.Time     // when the question was put; zero before the first answer
-	used     time.Time     // by a caller
-	turn     chan struct{} // holds a token while the region is being asked
+	found bool
+	placement
+	read time.Time     // when the question was put; zero before the first answer
+	used time.Time     // by a caller
+	turn chan struct{} // holds a token while the region is being asked
 }
 
-func (rec *record) listing(now time.Time) listing {
+func (rec *record) listing(now time.Time, topic string) listing {
 	if rec == nil || rec.read.IsZero() {
 		return listing{}
 	}
-	return listing{answered: true, recent: now.Sub(rec.read) < trustFor, found: rec.found, clusters: rec.clusters}
+	l := listing{answered: true, recent: now.Sub(rec.read) < trustFor, found: rec.found, clusters: rec.Clusters, local: rec.Local}
+	if own, has := rec.Topics[topic]; has {
+		l.clusters, l.local, l.ofTopic = own, false, true
+	}
+	return l
 }
 
 // record returns the subject's record, which may be new, and counts it as used. It needs mu held.
@@ -109,7 +122,7 @@ func (d *Directory) refresh(ctx context.Context, r *region, about subject, rec *
 		return
 	}
 	began := time.Now()
-	clusters, found, err := d.readSubject(ctx, r, about)
+	answer, found, err := d.readSubject(ctx, r, about)
 	if err != nil {
 		d.log.Debug("cannot read a region's record", "region", r.name, "tenant", about.Tenant, "namespace", about.Name, "error", err)
 		return
@@ -118,10 +131,10 @@ func (d *Directory) refresh(ctx context.Context, r *region, about subject, rec *
 	defer d.mu.Unlock()
 	// The first word on a namespace changes no answer that was given.
 	first := rec.read.IsZero() && !about.isTenant()
-	if !first && (found != rec.found || !slices.Equal(clusters, rec.clusters) || !rec.listing(began).recent) {
+	if !first && (found != rec.found || !answer.equal(rec.placement) || !rec.listing(began, "").recent) {
 		d.announce()
 	}
-	rec.found, rec.clusters, rec.read = found, clusters, began
+	rec.found, rec.placement, rec.read = found, answer, began
 }
 
 // reread keeps the urgent records of a region fresh, or the others, until the region is dropped.

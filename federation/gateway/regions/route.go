@@ -34,19 +34,30 @@ type choice struct {
 // get a fault.Unavailable while it is down. A namespace that no region has gives
 // the own region, which will say so.
 func (d *Directory) Route(ctx context.Context, ns names.Namespace, p Purpose) (Route, error) {
-	if _, err := names.NewNamespace(ns.Tenant, ns.Name); err != nil {
+	return d.RouteTopic(ctx, names.Topic{Namespace: ns}, p)
+}
+
+// RouteTopic is Route for a topic, whose own list of clusters stands in for its
+// namespace's. One without a local name stands for the namespace.
+func (d *Directory) RouteTopic(ctx context.Context, t names.Topic, p Purpose) (Route, error) {
+	if _, err := names.NewNamespace(t.Namespace.Tenant, t.Namespace.Name); err != nil {
 		return Route{}, err
 	}
-	about := subject(ns)
+	about := subjectOf(t.Namespace)
+	if base, _ := t.Base(); t.Local != "" {
+		about.topic = base.String()
+	}
 	if err := d.inquire(ctx, about, sight.settled); err != nil {
 		return Route{}, err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	v, err := d.sight(about).decide(p)
+	s := d.sight(about)
+	v, err := s.decide(p)
 	if err != nil {
 		return Route{}, err
 	}
+	about = s.chosenFor(about)
 	switch {
 	case v.region == d.opts.Local:
 		delete(d.consumed, about)
@@ -95,8 +106,8 @@ func (d *Directory) MayCarry(ctx context.Context, tenant string) (bool, error) {
 // that is served. known is false while the region cannot say.
 func (d *Directory) Recorded(ctx context.Context, ns names.Namespace) (recorded, known bool) {
 	now := time.Now()
-	d.consult(ctx, []*region{d.own}, freshness{found: now.Add(-freshFor), absent: now}, subject(ns))
-	own := d.look(subject(ns)).own()
+	d.consult(ctx, []*region{d.own}, freshness{found: now.Add(-freshFor), absent: now}, subjectOf(ns))
+	own := d.look(subjectOf(ns)).own()
 	return own.namespace.found, own.current(own.namespace)
 }
 
@@ -112,7 +123,7 @@ func (d *Directory) Edited() {
 func (d *Directory) inquire(ctx context.Context, about subject, enough func(sight) bool) error {
 	now := time.Now()
 	lately := now.Add(-freshFor)
-	subjects := slices.Compact([]subject{about.tenant(), about})
+	subjects := slices.Compact([]subject{about.tenant(), about.whole()})
 	d.consult(ctx, []*region{d.own}, freshness{found: lately, absent: now}, subjects...)
 	if s := d.look(about); !enough(s) {
 		// A namespace that is served elsewhere must not cost a round trip there for each route.
@@ -189,17 +200,25 @@ func (d *Directory) look(about subject) sight {
 // sight needs mu held.
 func (d *Directory) sight(about subject) sight {
 	now := time.Now()
-	s := sight{local: d.opts.Local, ns: names.Namespace(about)}
-	s.ownName = d.own.health.state() == down && d.own.mayHave(s.ns)
-	if c := d.consumed[about]; c != nil {
-		s.consumed, c.used = c.region, now
-	}
+	s := sight{local: d.opts.Local, ns: about.namespace()}
 	for _, name := range slices.Sorted(maps.Keys(d.regions)) {
 		r := d.regions[name]
 		s.regions = append(s.regions, seen{
 			name: name, state: r.health.state(), why: r.health.why(), addressed: len(r.addresses.BrokerURLs)+len(r.addresses.WebURLs) > 0,
-			tenant: r.records[about.tenant()].listing(now), namespace: r.records[about].listing(now),
+			tenant: r.records[about.tenant()].listing(now, ""), namespace: r.records[about.whole()].listing(now, about.topic),
 		})
 	}
+	s.ownName = d.own.health.state() == down && (d.own.mayHave(s.ns) || d.own.namespaces == nil && s.localInOwn())
+	if c := d.consumed[s.chosenFor(about)]; c != nil {
+		s.consumed, c.used = c.region, now
+	}
 	return s
+}
+
+// chosenFor returns what consumers' region is chosen for: a topic with a list of its own, or else the namespace.
+func (s sight) chosenFor(about subject) subject {
+	if slices.ContainsFunc(s.regions, func(r seen) bool { return r.namespace.ofTopic }) {
+		return about
+	}
+	return about.whole()
 }

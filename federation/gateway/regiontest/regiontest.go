@@ -16,6 +16,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/gateway/regions"
 	"parallax/internal/names"
+	"parallax/topology"
 )
 
 // Filter stands in front of a broker's REST API.
@@ -98,6 +99,17 @@ func (r *Region) SetNamespace(ns names.Namespace, clusters ...string) {
 // Open opens the directory of a gateway that is given only web URLs.
 func Open(t testing.TB, local string, webURLs ...string) *regions.Directory {
 	d := regions.Open(regions.Options{Local: local, Brokers: regions.Addresses{WebURLs: webURLs}})
+	t.Cleanup(d.Close)
+	return d
+}
+
+// OpenWithoutOwn opens the directory of a gateway whose region is down, and whose registry has another.
+func OpenWithoutOwn(t testing.TB, local string, other *Region) *regions.Directory {
+	found := topology.Discovered{}
+	found.Name, found.WebURLs = other.Name, []string{other.WebURL}
+	registry := make(chan []topology.Discovered, 1)
+	registry <- []topology.Discovered{found}
+	d := regions.Open(regions.Options{Local: local, Brokers: regions.Addresses{WebURLs: []string{Refusing(t)}}, Registry: registry})
 	t.Cleanup(d.Close)
 	return d
 }

@@ -24,7 +24,9 @@ const (
 type call struct {
 	scope     scope
 	namespace names.Namespace
+	topic     names.Topic // with only its namespace, unless the call is on one topic
 	writes    bool
+	shared    bool // it writes what sync takes to every region, and means the same in each
 	creates   bool // the namespace
 	lookup    bool // its answer is an address
 	pinned    bool // it is for this region alone: it comes from a gateway, or is about brokers or bookies
@@ -32,6 +34,14 @@ type call struct {
 
 // contents are the last segments of a namespace's calls that concern where it is served.
 var contents = []string{"topics", "destinations", "bundles", "unload", "split"}
+
+// settings are the segments, after a tenant or a namespace, of the writes that only change its
+// record and ask nothing of the region that takes them. Persistence does: it is checked against the bookies.
+var settings = strings.Fields(`replication allowedClusters properties property storageCap retention messageTTL backlogQuota
+	subscriptionExpirationTime inactiveTopicPolicies publishRate dispatchRate subscriptionDispatchRate replicatorDispatchRate
+	autoTopicCreation autoSubscriptionCreation maxProducersPerTopic maxConsumersPerTopic maxSubscriptionsPerTopic
+	maxConsumersPerSubscription maxUnackedMessagesPerConsumer maxUnackedMessagesPerSubscription deduplication encryptionRequired
+	schemaAutoUpdateCompatibilityStrategy schemaCompatibilityStrategy isAllowAutoUpdateSchema schemaValidationEnforced`)
 
 // onSubscriptions knows the segment, after a namespace or a bundle, of the calls on all its topics.
 func onSubscriptions(segment string) bool {
@@ -46,9 +56,11 @@ func parse(r *http.Request) (call, error) {
 	}
 	var rest []string // from the tenant on
 	var legacy bool
+	domain := names.Persistent
 	switch {
 	case len(path) > 4 && path[0] == "lookup":
 		c.scope, legacy, rest = onTopic, path[2] == "destination", path[4:]
+		domain = names.Domain(path[3])
 	case len(path) > 1 && path[0] == "admin":
 		area := path[1:]
 		if legacy = path[1] != "v2" && path[1] != "v3"; !legacy {
@@ -60,9 +72,13 @@ func parse(r *http.Request) (call, error) {
 		switch rest = area[1:]; area[0] {
 		case "brokers", "bookies":
 			c.pinned = true
+		case "tenants":
+			c.shared = len(rest) == 1 && r.Method != http.MethodDelete || len(rest) > 1 && slices.Contains(settings, rest[1])
 		case "namespaces":
 			c.scope = onPolicies
-		case "persistent", "non-persistent", "schemas":
+		case "persistent", "non-persistent":
+			c.scope, domain = onTopic, names.Domain(area[0])
+		case "schemas":
 			c.scope = onTopic
 		}
 	default:
@@ -73,13 +89,17 @@ func parse(r *http.Request) (call, error) {
 		parts = 3 // tenant/cluster/namespace
 	}
 	if c.scope == onRegion || len(rest) < parts {
-		return call{writes: c.writes, pinned: c.pinned}, nil
+		return call{writes: c.writes, pinned: c.pinned, shared: c.shared}, nil
 	}
 	if c.namespace, err = names.NewNamespace(rest[0], rest[parts-1]); err != nil {
 		return c, err
 	}
+	c.topic.Namespace = c.namespace
 	switch rest = rest[parts:]; {
 	case c.scope == onTopic:
+		if len(rest) > 0 {
+			c.topic.Domain, c.topic.Local = domain, rest[0]
+		}
 		c.lookup = path[0] == "lookup" && len(rest) == 1
 	case len(rest) == 0:
 		c.creates = r.Method == http.MethodPut
@@ -87,6 +107,8 @@ func parse(r *http.Request) (call, error) {
 		c.scope = onContents
 	case r.Method == http.MethodPost && slices.ContainsFunc(rest[:min(len(rest), 2)], onSubscriptions):
 		c.scope = onContents
+	default:
+		c.shared = slices.Contains(settings, rest[0])
 	}
 	return c, nil
 }

@@ -2,8 +2,9 @@
 //
 // A call on a topic goes to the region that serves its namespace, and the relay
 // follows the brokers' redirects itself, so a client needs no address but the
-// gateway's. Configuration is written only in the gateway's own region. While a
-// region is down reads go on in another, and writes are refused. A write is sent
+// gateway's. Configuration is written in the gateway's own region. While a region
+// is down reads go on in another, as do the writes that sync will bring back to
+// it, and other writes are refused. A write is sent
 // again only if it cannot have been applied. Every answer from a region names it
 // in RegionHeader, and every error's body is {"reason": "..."}.
 //
@@ -132,6 +133,11 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 // route chooses the region for a call.
 func (h *handler) route(ctx context.Context, c call) (regions.Route, error) {
 	d := h.directory
+	if c.writes && c.shared && !c.pinned {
+		if deputy, needed := d.Deputy(ctx); needed {
+			return deputy, nil
+		}
+	}
 	switch {
 	case c.pinned:
 		if c.scope == onTopic {
@@ -157,7 +163,7 @@ func (h *handler) route(ctx context.Context, c call) (regions.Route, error) {
 	if c.writes {
 		purpose = regions.Changing
 	}
-	route, err := d.Route(ctx, c.namespace, purpose)
+	route, err := d.RouteTopic(ctx, c.topic, purpose)
 	route.Carry = route.Carry || c.scope != onTopic // the rest hold no messages
 	return route, err
 }
