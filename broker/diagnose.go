@@ -32,7 +32,13 @@ func (b *Broker) Advertised() (all []doctor.Broker) {
 
 func (b *Broker) sampleOf(broker string) names.Topic {
 	view := b.opts.Federation.View()
-	for _, bundle := range b.Owned(broker) {
+	bundles := b.Owned(broker)
+	if len(b.Brokers()) == 1 { // it would take any that a lookup asked for
+		for _, ns := range view.AllNamespaces() {
+			bundles = append(bundles, names.EvenBundles(ns, 1)...)
+		}
+	}
+	for _, bundle := range bundles {
 		if !slices.Contains(view.Replicas(bundle.Namespace), b.opts.Region.Name) {
 			continue
 		}

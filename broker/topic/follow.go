@@ -50,7 +50,7 @@ func (t *Topic) describeCopy(ctx context.Context, at entry.Offset) (*trace.Copy,
 		return nil, err
 	}
 	c := &trace.Copy{ID: e.ID, Stored: time.UnixMilli(e.Time()).UTC(), Message: trace.Message{
-		Origin: string(route.Origin()), ID: route.OriginID(), Stored: time.UnixMilli(route.OriginTime()).UTC(),
+		Origin: string(route.Origin()), ID: trace.ID(route.OriginID()), Stored: time.UnixMilli(route.OriginTime()).UTC(),
 		Producer: string(meta.Producer), Messages: e.Messages(), Bytes: e.BodySize(), ReplicateTo: meta.ReplicationList(),
 	}}
 	for lane := range route.Lanes() {

@@ -3,8 +3,8 @@
 // Each region surveys its own peers, since only it can tell what it reaches: it
 // calls each one's web port, and looks topics up there as a link would. The
 // region that was asked gathers the surveys, through a third region if need be,
-// and diagnose turns them into findings without I/O. An examination changes
-// nothing, and dials only what cluster records and lookups name.
+// and diagnose turns them into findings without I/O. An examination creates
+// no topic, and dials only what cluster records and lookups name.
 package doctor
 
 import (
@@ -16,12 +16,15 @@ import (
 	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/internal/names"
-	"parallax/internal/wire/client"
 	"parallax/topology"
 )
 
-// defaultPatience is how long one step of a survey waits for an answer.
-const defaultPatience = 4 * time.Second
+const (
+	// patience is how long one step of a survey waits for an answer.
+	patience = 4 * time.Second
+	// surveyTime covers a survey's two steps, and the call that asks for it.
+	surveyTime = 3 * patience
+)
 
 var (
 	methodGreet  = control.Method[struct{}, greeting]("DoctorGreet")
@@ -44,9 +47,7 @@ type Options struct {
 	Version        string
 	MaxMessageSize int
 
-	Dial     client.Dialer
-	Now      func() time.Time // nil is the system's clock
-	Patience time.Duration    // zero is defaultPatience
+	Now func() time.Time // nil is the system's clock
 }
 
 // Service is one broker's part in examinations. It runs nothing between them.
@@ -56,9 +57,6 @@ type Service struct{ opts Options }
 func New(o Options) *Service {
 	if o.Now == nil {
 		o.Now = time.Now
-	}
-	if o.Patience == 0 {
-		o.Patience = defaultPatience
 	}
 	s := &Service{o}
 	methodGreet.ServeStrangers(o.Calls, s.greet)
@@ -95,36 +93,27 @@ type Region struct {
 func (s *Service) Examine(ctx context.Context) Report {
 	calls, local := s.opts.Calls, s.opts.Calls.Region().Name
 	surveys := map[string]survey{}
-	gather := func(through string, regions []string) {
-		patience := s.surveyTime()
-		if through != "" {
-			patience += s.opts.Patience
-		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if through == "" {
-			for region, o := range methodSurvey.Each(ctx, calls, regions, surveyOrder{}) {
-				if o.Err == nil {
-					surveys[region] = o.Answer
-				}
-			}
-		} else if answer, err := methodSurvey.Call(ctx, calls, through, surveyOrder{Of: regions[0]}); err == nil {
-			surveys[regions[0]] = answer
+	direct, cancel := context.WithTimeout(ctx, surveyTime)
+	defer cancel()
+	for region, o := range methodSurvey.Each(direct, calls, append(calls.Peers(), local), surveyOrder{}) {
+		if o.Err == nil {
+			surveys[region] = o.Answer
 		}
 	}
-	gather("", append(calls.Peers(), local))
 	for _, through := range slices.Sorted(maps.Keys(surveys)) {
 		for _, p := range surveys[through].Paths {
-			if _, have := surveys[p.To]; !have && p.Web.OK && p.Registered && through != local {
-				gather(through, []string{p.To})
+			if _, have := surveys[p.To]; have || !p.Web.OK || !p.Registered || through == local {
+				continue
 			}
+			relayed, cancel := context.WithTimeout(ctx, surveyTime+patience)
+			if answer, err := methodSurvey.Call(relayed, calls, through, surveyOrder{Of: p.To}); err == nil {
+				surveys[p.To] = answer
+			}
+			cancel()
 		}
 	}
 	return diagnose(local, surveys)
 }
-
-// surveyTime covers a survey's three steps, and the call that asks for it.
-func (s *Service) surveyTime() time.Duration { return 4 * s.opts.Patience }
 
 // surveyOrder asks a region for its survey, or to fetch that of the one named.
 type surveyOrder struct {

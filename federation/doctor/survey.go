@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ import (
 
 // clockSamples is how many calls compare two clocks. The quickest counts: the first also connects.
 const clockSamples = 3
+
+var dial = new(net.Dialer).DialContext
 
 // greeting is what a region tells one that surveys it. A stranger gets only the time.
 type greeting struct {
@@ -73,7 +76,7 @@ func (s *Service) greet(_ context.Context, from topology.Region, _ struct{}) (gr
 
 func (s *Service) survey(ctx context.Context) survey {
 	local, view, peers := s.opts.Calls.Region().Name, s.opts.Federation.View(), s.opts.Calls.Peers()
-	finder := client.NewFinder(s.opts.Version, s.opts.Dial)
+	finder := client.NewFinder(s.opts.Version, dial)
 	defer finder.Close()
 
 	found := survey{Version: s.opts.Version, MaxMessageSize: s.opts.MaxMessageSize, Paths: make([]Path, len(peers))}
@@ -116,7 +119,7 @@ func (s *Service) walk(ctx context.Context, finder *client.Finder, to federation
 	} else if len(p.Entries) > 0 {
 		return p
 	}
-	if pool, err := client.NewPool(start, to.ListenerName, s.opts.Version, s.opts.Dial); err == nil {
+	if pool, err := client.NewPool(start, to.ListenerName, s.opts.Version, dial); err == nil {
 		defer pool.Close()
 		p.Lookups = atOnce(slices.DeleteFunc(brokers, func(b Broker) bool { return b.Sample.Local == "" }), func(b Broker) Probe {
 			return s.probe(ctx, Probe{Address: b.URL, Broker: b.Name}, to.Name, func(ctx context.Context) (*client.Conn, error) {
@@ -129,7 +132,7 @@ func (s *Service) walk(ctx context.Context, finder *client.Finder, to federation
 
 // call fills in what the peer's web port tells, and returns its brokers.
 func (s *Service) call(ctx context.Context, p *Path, to federation.Cluster) (brokers []Broker) {
-	ctx, cancel := context.WithTimeout(ctx, s.opts.Patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	p.Web.Address = to.ServiceURL
 	for range clockSamples {
@@ -155,7 +158,7 @@ func (s *Service) call(ctx context.Context, p *Path, to federation.Cluster) (bro
 
 // probe completes p with whether connect leads to a Parallax broker or gateway of the region.
 func (s *Service) probe(ctx context.Context, p Probe, region string, connect func(context.Context) (*client.Conn, error)) Probe {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.opts.Patience, fmt.Errorf("no answer in %v", s.opts.Patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
 	defer cancel()
 	switch conn, err := connect(ctx); {
 	case err != nil:

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"parallax/federation"
-	"parallax/internal/entry"
 	"parallax/internal/names"
 )
 
@@ -37,7 +36,7 @@ type Place struct {
 	Fate   Fate   `json:"fate"`
 	Reason string `json:"reason,omitzero"` // why it is not held
 	// These are set if it is held.
-	ID            entry.ID       `json:"id,omitzero"`
+	ID            ID             `json:"id,omitzero"`
 	Stored        time.Time      `json:"stored,omitzero"`
 	Subscriptions []Subscription `json:"subscriptions,omitzero"`
 }
@@ -54,7 +53,7 @@ func explain(view *federation.View, topic names.Topic, found Copy, seen sighting
 	for _, region := range append([]string{m.Origin}, others...) {
 		p := Place{Region: region}
 		if c := seen[region].Answer.Copy; c != nil {
-			p.Fate, p.ID, p.Stored, p.Subscriptions = Held, c.ID, c.Stored, c.Subscriptions
+			p.Fate, p.ID, p.Stored, p.Subscriptions = Held, ID(c.ID), c.Stored, c.Subscriptions
 		} else if slices.ContainsFunc(found.Lanes, func(lane Lane) bool { return lane.Region == region }) {
 			p.Fate, p.Reason = whyAbsent(m.Origin, region, seen)
 		} else {

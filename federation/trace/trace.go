@@ -63,10 +63,18 @@ type Copy struct {
 	Subscriptions []Subscription `json:"subscriptions,omitzero"`
 }
 
+// ID is an entry.ID, as Pulsar's API spells it.
+type ID struct {
+	Ledger int64 `json:"ledgerId"`
+	Entry  int64 `json:"entryId"`
+}
+
+func (id ID) String() string { return entry.ID(id).String() }
+
 // Message is what all copies of an entry have in common.
 type Message struct {
 	Origin   string    `json:"origin"`
-	ID       entry.ID  `json:"id"` // at the origin
+	ID       ID        `json:"id"` // at the origin
 	Stored   time.Time `json:"stored"`
 	Producer string    `json:"producer"`
 	Messages int       `json:"messages"` // more than 1 in a batch
@@ -129,7 +137,7 @@ func (s *Service) Follow(ctx context.Context, topic names.Topic, partition int, 
 		return Report{}, notFound(topic, id, regions, first)
 	}
 
-	sightings := s.ask(ctx, answering, Question{Topic: topic, ID: found.Message.ID, Origin: found.Message.Origin, Lanes: found.Lanes})
+	sightings := s.ask(ctx, answering, Question{Topic: topic, ID: entry.ID(found.Message.ID), Origin: found.Message.Origin, Lanes: found.Lanes})
 	for region, o := range first {
 		if o.Err != nil {
 			sightings[region] = o

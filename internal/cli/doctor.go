@@ -29,7 +29,7 @@ func doctorCommand() *cobra.Command {
 			err = printExamination(cmd.OutOrStdout(), report)
 		}
 		if err == nil && report.Problems() > 0 {
-			return exitCode{2}
+			return exitCode{exitDegraded}
 		}
 		return err
 	})
