@@ -112,11 +112,14 @@ func (s *Service) others(but string) []string {
 
 func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (Retirement, error) {
 	deaf := behind(s.spread(ctx), q.Cluster)
+	answers := s.survey(ctx, s.regions(), subject{})
+	leaver := answers[q.Cluster]
+	if leaver.Err != nil {
+		deaf = leaver.Err.Error()
+	}
 	if deaf != "" && r.State == federation.Member {
 		return r, fault.New(fault.Precondition, "cluster %s cannot be drained: %s. If it is gone for good, use --lost, which gives up what it is owed", q.Cluster, deaf)
 	}
-	answers := s.survey(ctx, s.regions(), subject{})
-	leaver := answers[q.Cluster]
 	if sole := leaver.Answer.Sole; len(sole) > 0 {
 		return r, fault.New(fault.Precondition, "cluster %s is the only cluster of data in %s: give each another with `namespaces set-clusters --backfill`, "+
 			"or delete the topics, or give them up with --lost", q.Cluster, strings.Join(sole, ", "))
@@ -131,7 +134,7 @@ func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (R
 		r.Silent = append(r.Silent, Silent{q.Cluster, deaf})
 	}
 	switch {
-	case q.DryRun, leaver.Err != nil:
+	case q.DryRun:
 		return r, nil
 	case r.State == federation.Member:
 		r.State = federation.Retiring

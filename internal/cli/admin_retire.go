@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -105,7 +106,7 @@ func describeProgress(p membership.Progress, verb string) (lines []string) {
 		lines = append(lines, line)
 	}
 	for _, s := range p.Silent {
-		lines = append(lines, fmt.Sprintf("%s is not heard from: %s", s.Region, s.Reason))
+		lines = append(lines, fmt.Sprintf("%s is not heard from (%s)", s.Region, s.Reason))
 	}
 	return lines
 }
@@ -124,10 +125,10 @@ func (c call) follow(ifInterrupted string, look func() (waits []string, done boo
 		case !begun, refused && refusal.status != http.StatusServiceUnavailable:
 			return err
 		default:
-			waits = []string{fmt.Sprintf("progress is unknown, still trying: %v", err)}
+			waits = []string{fmt.Sprintf("progress is unknown, still trying (%v)", err)}
 		}
 		for _, line := range waits {
-			if !slices.Contains(last, line) {
+			if !slices.ContainsFunc(last, func(old string) bool { return gist(old) == gist(line) }) {
 				fmt.Fprintln(c.notes, printable(line))
 			}
 		}
@@ -138,6 +139,12 @@ func (c call) follow(ifInterrupted string, look func() (waits []string, done boo
 			return fmt.Errorf("%w: %s", errInterrupted, ifInterrupted)
 		}
 	}
+}
+
+// gist leaves out a line's reason, which may name another port at every look.
+func gist(line string) string {
+	before, _, _ := strings.Cut(line, " (")
+	return before
 }
 
 func (c call) cancelRetirement(cluster string) error {

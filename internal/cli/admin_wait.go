@@ -34,7 +34,7 @@ func (c call) awaitApplied() error {
 			if !a.Applied && !slices.ContainsFunc(peers, func(p sync.Peer) bool {
 				return p.Region == a.Region && (p.State == sync.Off || p.State == sync.Unregistered)
 			}) {
-				waits = append(waits, a.Region+" has not applied the change yet: "+a.Reason)
+				waits = append(waits, a.Region+" has not applied the change yet ("+a.Reason+")")
 			}
 		}
 		return waits, len(waits) == 0, err
