@@ -151,12 +151,20 @@ func (h *handler) checkSynced(ctx context.Context, sender string) error {
 	if _, registered := h.config.View().Cluster(sender); !registered || sender == h.config.Local() {
 		return nil
 	}
-	if h.sync == nil || slices.ContainsFunc(h.sync.Peers(ctx), func(p sync.Peer) bool {
-		return p.Region == sender && (p.State == sync.Off || p.State == sync.Unregistered)
-	}) {
-		return fault.New(fault.Precondition, "%s does not sync its configuration with %s: set this control in %[2]s itself", h.config.Local(), sender)
+	reason := "this process does not sync"
+	if h.sync != nil {
+		apart := func(p sync.Peer) bool {
+			return p.Region == sender && (p.State == sync.Off || p.State == sync.Unregistered)
+		}
+		if !slices.ContainsFunc(h.sync.Peers(ctx), apart) {
+			return nil
+		}
+		_, reason = h.awaitSender(ctx, sender) // that state is as of the last exchange
+		if !slices.ContainsFunc(h.sync.Peers(ctx), apart) {
+			return nil
+		}
 	}
-	return nil
+	return fault.New(fault.Precondition, "%s would never hear of this control, so set it in %[1]s itself: %s", sender, reason)
 }
 
 func (h *handler) awaitSender(ctx context.Context, sender string) (applied bool, reason string) {

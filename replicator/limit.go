@@ -56,13 +56,13 @@ func (l *link) pastLimit(ctx context.Context, now time.Time) (limit policy.OwedL
 	return limit, oldest, exceeds(), nil
 }
 
-// mayShed reports whether entries can be dropped now. With some in flight the
-// worker does it once those are confirmed, so that none is both delivered and
-// counted as dropped. It takes Set.mu itself.
+// mayShed reports whether entries can be dropped now. While the peer confirms what
+// it is sent, the worker does it once nothing is in flight, so that no entry is
+// both delivered and counted as dropped. It takes Set.mu itself.
 func (l *link) mayShed() bool {
 	l.set.mu.Lock()
 	defer l.set.mu.Unlock()
-	if s := l.session; s != nil && len(s.flights) > 0 {
+	if s := l.session; s != nil && l.state == Replicating {
 		l.shedIn = s
 		l.wake()
 		return false
@@ -83,8 +83,12 @@ func (s *session) sheds() bool {
 	l.set.mu.Unlock()
 	if due && !inFlight {
 		now := time.Now()
-		if limit, oldest, past, _ := l.pastLimit(l.life, now); past && limit.Action == policy.OwedDrop {
-			_ = l.shed(l.life, now, limit, oldest) // the next check meets the same failure, and reports it
+		limit, oldest, past, err := l.pastLimit(l.life, now)
+		if past && limit.Action == policy.OwedDrop {
+			err = l.shed(l.life, now, limit, oldest)
+		}
+		if err != nil && l.life.Err() == nil {
+			l.set.logger().Warn("cannot apply the limit on backlog owed; will try again", "error", err)
 		}
 	}
 	return due && inFlight
