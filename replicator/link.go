@@ -73,7 +73,8 @@ type link struct {
 	state    Status
 	reason   string
 
-	pruned bool // the worker's own: the last session ended at its start, to declare what had expired
+	pruned   bool   // the worker's own: the last session ended at its start, to declare what had expired
+	recorded uint64 // the worker's own: a checkpoint is known to have had this as expired
 
 	running, again bool // the worker exists; it must look once more before it exits
 
@@ -191,7 +192,11 @@ func (l *link) connect() {
 	if l.past != nil { // it may be that none of the history is for this peer
 		hello.Backfill, hello.Create = new(true), new(l.past.create)
 	}
+	expired := l.expired
 	set.mu.Unlock()
+	if !l.recordExpiry(expired) {
+		return
+	}
 
 	s := &session{link: l}
 	producer, welcome, err := set.service.handshake(l.life, l.remote, set.topic, hello, s)
