@@ -25,7 +25,7 @@ const (
 
 // Backfill is the order to give a cluster the history of a namespace that it
 // was added to. It is stored by the write that adds the cluster, and stands
-// until the cluster is taken off. Each topic of each origin obeys it once.
+// until the cluster is taken off, or disallowed. Each topic of each origin obeys it once.
 type Backfill struct {
 	Cluster string `json:"cluster"`
 	// ID tells the order from others for the same cluster. It is its time, in microseconds since the Unix epoch.
@@ -74,11 +74,29 @@ func (r *BackfillReport) Add(o BackfillReport) {
 // Backfills returns the standing orders for the clusters that a namespace is in, sorted by cluster.
 func (v *View) Backfills(ns names.Namespace) (orders []Backfill) {
 	for _, order := range v.namespaces[ns].backfills {
-		if slices.Contains(v.Replicas(ns), order.Cluster) {
+		if slices.Contains(v.Replicas(ns), order.Cluster) && !v.lapsed(ns, order) {
 			orders = append(orders, order)
 		}
 	}
 	return orders
+}
+
+// lapsed reports whether the tenant has disallowed an order's cluster since the order.
+func (v *View) lapsed(ns names.Namespace, order Backfill) bool {
+	return v.tenants[ns.Tenant].readmitted[order.Cluster].Micros >= order.ID
+}
+
+// readmissions returns, of the clusters that a tenant's record allows again, when each was disallowed.
+func readmissions(r policy.Record) (when map[string]policy.Stamp) {
+	for cluster, cell := range r.Lists[listAllowedClusters] {
+		if cell.Value && cell.Replaced != (policy.Stamp{}) {
+			if when == nil {
+				when = map[string]policy.Stamp{}
+			}
+			when[cluster] = cell.Replaced
+		}
+	}
+	return when
 }
 
 // readBackfills returns the orders in a namespace's record that still stand. A

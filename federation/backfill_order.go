@@ -41,40 +41,36 @@ type ClustersEdit struct {
 	DryRun   bool     `json:"dryRun"`
 }
 
-// SetTenantClusters gives each of a tenant's namespaces a list of clusters. It
-// checks all of them before it changes any, and may be repeated after a failure.
+// SetTenantClusters gives each of a tenant's namespaces a list of clusters, as one Batch.
 func (c *Config) SetTenantClusters(ctx context.Context, tenant string, e ClustersEdit) (changes []ClustersChange, err error) {
-	view := c.View()
-	if _, err := view.FindTenant(tenant); err != nil {
-		return nil, err
+	run := c.Batch
+	if e.DryRun {
+		run = c.DryRun
 	}
-	all := view.Namespaces(tenant)
-	if len(all) == 0 {
-		return nil, fault.New(fault.Precondition, "%s has no namespaces", tenantObject(tenant))
-	}
-	changes = make([]ClustersChange, len(all))
-	change := func(i int, store bool) error {
-		return c.update(ctx, namespaceObject(all[i]), func(v *View, old policy.Record, at policy.Stamp) (r policy.Record, err error) {
-			if r, changes[i], err = v.changeClusters(all[i], old, e, at); !store {
-				r = old
+	err = run(ctx, func(draft *Config) error {
+		if _, err := draft.View().FindTenant(tenant); err != nil {
+			return err
+		}
+		all := draft.View().Namespaces(tenant)
+		changes = make([]ClustersChange, len(all))
+		for i, ns := range all {
+			err := draft.update(ctx, namespaceObject(ns), func(v *View, old policy.Record, at policy.Stamp) (r policy.Record, err error) {
+				r, changes[i], err = v.changeClusters(ns, old, e, at)
+				return r, err
+			})
+			if err != nil {
+				return fmt.Errorf("nothing was changed, because of namespace %s: %w", ns, err)
 			}
-			return r, err
-		})
-	}
-	for i, ns := range all {
-		if err := change(i, false); err != nil {
-			return nil, fmt.Errorf("nothing was changed, because of namespace %s: %w", ns, err)
 		}
-	}
-	if e.Backfill && !slices.ContainsFunc(changes, func(c ClustersChange) bool { return len(c.Backfilled) > 0 }) {
-		return nil, nobodyToBackfill(tenantObject(tenant))
-	}
-	for i := 0; i < len(all) && !e.DryRun; i++ {
-		if err := change(i, true); err != nil {
-			return nil, fmt.Errorf("stopped at namespace %s, after %d of %d: %w", all[i], i, len(all), err)
+		switch {
+		case len(all) == 0:
+			return fault.New(fault.Precondition, "%s has no namespaces", tenantObject(tenant))
+		case e.Backfill && !slices.ContainsFunc(changes, func(c ClustersChange) bool { return len(c.Backfilled) > 0 }):
+			return nobodyToBackfill(tenantObject(tenant))
 		}
-	}
-	return changes, nil
+		return nil
+	})
+	return changes, err
 }
 
 func nobodyToBackfill(o object) error {
@@ -105,7 +101,7 @@ func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersE
 		return r, change, nil
 	}
 
-	orders := readBackfills(r)
+	orders := slices.DeleteFunc(readBackfills(r), func(order Backfill) bool { return v.lapsed(ns, order) })
 	for _, cluster := range change.Added {
 		orders = append(orders, Backfill{cluster, at.Micros, DefaultBackfillRate})
 	}
@@ -120,6 +116,11 @@ func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersE
 	return r, change, nil
 }
 
-func absentFrom(list, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(list), func(name string) bool { return slices.Contains(others, name) })
+func absentFrom(list, others []string) (absent []string) {
+	for _, name := range list {
+		if !slices.Contains(others, name) {
+			absent = append(absent, name)
+		}
+	}
+	return absent
 }

@@ -18,6 +18,8 @@ type Tenant struct {
 	Name            string
 	AdminRoles      []string
 	AllowedClusters []string // where its namespaces may be
+
+	readmitted map[string]policy.Stamp // of those that were once disallowed, when; or nil
 }
 
 // CreateTenant creates a tenant, whose allowed clusters must be registered.
@@ -37,7 +39,7 @@ func (c *Config) UpdateTenant(ctx context.Context, t Tenant) error {
 // DeleteTenant deletes a tenant that has no namespaces.
 func (c *Config) DeleteTenant(ctx context.Context, name string) error {
 	o := tenantObject(name)
-	return c.update(ctx, o, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+	return c.remove(ctx, o, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		if left := v.Namespaces(name); len(left) > 0 {
 			return r, fault.New(fault.Conflict, "%s still has namespaces, such as %s: delete them first", o, left[0])
 		}
@@ -64,5 +66,6 @@ func (t Tenant) fill(v *View, r policy.Record, at policy.Stamp) (policy.Record, 
 }
 
 func readTenant(name string, r policy.Record) Tenant {
-	return Tenant{name, r.Members(listAdminRoles), r.Members(listAllowedClusters)}
+	allowed, _ := r.MembersOrLast(listAllowedClusters)
+	return Tenant{name, r.Members(listAdminRoles), allowed, readmissions(r)}
 }
