@@ -34,7 +34,7 @@ type fileRefusal struct {
 }
 
 func (a *admin) export() *cobra.Command {
-	return adminAction(a, "export", "Print the federation's configuration as a YAML file that apply takes", "export > federation.yaml",
+	return adminAction(a, "export", "Print the federation's configuration as a YAML file that apply takes", "export --admin-url http://localhost:8080",
 		func(string) (string, error) { return configurationPath, nil },
 		func(c call, path string) error {
 			file, err := c.getText(path)
