@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// compareEvery is the longest that a link is quiet.
+	// compareEvery is the pause between two comparisons of digests.
 	compareEvery = 5 * time.Second
 	// retryEvery is the pause after a peer did not answer.
 	retryEvery = time.Second
@@ -99,11 +99,13 @@ func (l *link) noteCall() {
 }
 
 func (l *link) run() {
-	for pause := time.Duration(0); ; {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
 		due := false
 		select {
 		case <-l.wake:
-		case <-time.After(pause):
+		case <-timer.C:
 			due = true
 			l.ask(look)
 		case <-l.ctx.Done():
@@ -118,17 +120,22 @@ func (l *link) run() {
 		}
 
 		e := r.effort
-		if e == look && (l.broker.Leads() || due && l.differed) {
+		if due && (e == push || l.differed) || e == look && l.broker.Leads() {
 			e = compare
 		}
 		r.result = l.conclude(l.exchange(l.ctx, e))
 		close(r.done)
-		if pause = compareEvery; r.result.State == Unreachable || r.result.State == CatchingUp {
-			pause = retryEvery
+		switch {
+		case r.result.State == Unreachable || r.result.State == CatchingUp:
+			timer.Reset(about(retryEvery))
+		case due: // a stream of pushes puts off no comparison
+			timer.Reset(about(compareEvery))
 		}
-		pause -= rand.N(pause / 4)
 	}
 }
+
+// about keeps brokers that started together from acting together.
+func about(most time.Duration) time.Duration { return most - rand.N(most/4) }
 
 // conclude records how a round ended.
 func (l *link) conclude(err error) Peer {
