@@ -75,7 +75,7 @@ func (b *Broker) tenantFootprint(ctx context.Context, tenant string) topiclog.Fo
 	total, _, _ := b.footprints.measuring.Do(tenant, func() (any, error) {
 		ctx := context.WithoutCancel(ctx)
 		f := b.measureTenant(ctx, tenant, b.footprints.get(tenant), false)
-		if f.total.Local > uint64(b.Rules(federation.OfTenant(tenant)).TenantStorageCap) {
+		if f.total.Bytes > uint64(b.Rules(federation.OfTenant(tenant)).TenantStorageCap) {
 			f = b.measureTenant(ctx, tenant, f, true)
 		}
 		b.footprints.set(tenant, f, 2*b.opts.SweepInterval)
