@@ -29,13 +29,14 @@ func doctorFinds(u cliUser, code int, checks ...doctor.Check) string {
 	var printed string
 	harness.Eventually(u.t, func() error {
 		var report doctor.Report
+		asking := u.start("doctor")
 		result := u.start("doctor --json").Wait()
 		require.NoError(u.t, json.Unmarshal([]byte(result.Stdout), &report), result.Stderr)
 		var found []doctor.Check
 		for _, f := range report.Findings {
 			found = append(found, f.Check)
 		}
-		plain := u.start("doctor").Wait()
+		plain := asking.Wait()
 		if printed = plain.Stdout; !slices.Equal(found, checks) || result.Code != code || plain.Code != code {
 			return fmt.Errorf("the doctor finds %v, and exits with %d:\n%s", found, result.Code, printed)
 		}
@@ -51,19 +52,19 @@ func TestDoctorFindsAOneWayFirewallFromEitherSide(t *testing.T) {
 	require.Regexp(t, `(?s)west +east +ok +ok .*Problems: 0. Warnings: 0.`, doctorFinds(cliAt(t, west), 0))
 
 	f.Relay(west, east).Cut()
-	for _, asked := range []*harness.Region{west, east} { // west gets east's survey through north
-		printed := doctorFinds(cliAt(t, asked), 2, doctor.OneWay)
-		require.Contains(t, printed, "east reaches west, but west cannot reach east")
-		require.Contains(t, printed, "Let west's brokers open connections to")
-	}
+	printed := doctorFinds(cliAt(t, west), 2, doctor.OneWay) // west gets east's survey through north
+	require.Contains(t, printed, "east reaches west, but west cannot reach east")
+	require.Contains(t, printed, "Let west's brokers open connections to")
 
-	east.Kill()
-	require.Contains(t, doctorFinds(cliAt(t, west), 2, doctor.Reachability), "no region reaches east")
+	f.Regions[2].Kill()
+	printed = doctorFinds(cliAt(t, east), 2, doctor.OneWay, doctor.Reachability)
+	require.Contains(t, printed, "no region reaches north")
 }
 
 func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
 	t.Parallel()
-	f, west, east := twoRegions(t)
+	f := harness.Federate(t, harness.Settings{"federationSyncEnabled": "false"}, "west", "east")
+	west, east := f.Regions[0], f.Regions[1]
 	east.Stop()
 	nowhere := "pulsar://" + porttest.Address(t)
 	east.Settings["advertisedListeners"] = "outside:" + nowhere
@@ -74,9 +75,8 @@ func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
 	east.Stop()
 	delete(east.Settings, "advertisedListeners")
 	east.Start()
-	f.Cut(west, east) // so that the record stays west's alone
 	cliAt(t, west).ok("admin clusters create second --url " + west.WebURL() + " --broker-url " + west.BrokerURL())
-	require.Contains(t, doctorFinds(cliAt(t, west), 2, doctor.Reachability, doctor.Names), "which leads to a region named west")
+	require.Contains(t, doctorFinds(cliAt(t, west), 2, doctor.Names), "which leads to a region named west")
 }
 
 // A process's clock cannot be set, so the skewed peer is the doctor's own service in this one.

@@ -9,12 +9,8 @@ import (
 	"time"
 )
 
-const (
-	// maxSkew is how far two clocks may surely differ.
-	maxSkew = time.Second
-	// recently is how long after a region's last call it is taken to be running.
-	recently = 20 * time.Second
-)
+// maxSkew is how far two clocks may surely differ.
+const maxSkew = time.Second
 
 // Severity says whether a finding needs action.
 type Severity string
@@ -102,12 +98,10 @@ func (p Path) dead() bool {
 	return !slices.ContainsFunc(p.ports(), func(probe Probe) bool { return probe.OK || probe.Answered != "" })
 }
 
-func (p Path) heardLately() bool { return p.LastHeard > 0 && p.LastHeard < recently }
-
 // checkGone gives one finding for a region of which nobody sees any sign.
 func (d *diagnosis) checkGone(region string) bool {
 	paths := d.pathsTo(region)
-	if _, surveyed := d.surveys[region]; surveyed || slices.ContainsFunc(paths, func(p Path) bool { return !p.dead() || p.heardLately() }) {
+	if _, surveyed := d.surveys[region]; surveyed || slices.ContainsFunc(paths, func(p Path) bool { return !p.dead() || p.Calling }) {
 		return false
 	}
 	d.add(Problem, Reachability, []string{region},
@@ -177,13 +171,10 @@ func (d *diagnosis) checkBlocked(p Path, failed []Probe, update string) {
 	}
 	remedy := fmt.Sprintf("Let %s's brokers open connections to %s in the firewall, or correct the address with %s.", p.From, addresses(failed), update)
 	cause := fmt.Sprintf("%s cannot reach %s at %s: %s", p.From, p.To, addresses(failed), failed[0].Error)
-	switch back, known := d.path(p.To, p.From); {
-	case known && !slices.ContainsFunc(back.ports(), func(probe Probe) bool { return !probe.OK }):
+	back, known := d.path(p.To, p.From)
+	if known && !slices.ContainsFunc(back.ports(), func(probe Probe) bool { return !probe.OK }) || !known && p.Calling {
 		d.add(Problem, OneWay, pair, fmt.Sprintf("the way is open in one direction only: %s reaches %s, but %s", p.To, p.From, cause), remedy)
-	case !known && p.heardLately():
-		d.add(Problem, OneWay, pair, fmt.Sprintf("unless %s has just stopped, the way is open in one direction only: it called %s %v ago, but %s",
-			p.To, p.From, p.LastHeard.Round(time.Second), cause), remedy)
-	default:
+	} else {
 		d.add(Problem, Reachability, pair, cause, remedy)
 	}
 }

@@ -22,8 +22,8 @@ import (
 const (
 	// patience is how long one step of a survey waits for an answer.
 	patience = 4 * time.Second
-	// surveyTime covers a survey's two steps, and the call that asks for it.
-	surveyTime = 3 * patience
+	// surveyTime covers a survey's steps, and the call that asks for it.
+	surveyTime = 3*patience + callsEvery
 )
 
 var (

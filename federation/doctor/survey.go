@@ -17,8 +17,12 @@ import (
 	"parallax/topology"
 )
 
-// clockSamples is how many calls compare two clocks. The quickest counts: the first also connects.
-const clockSamples = 3
+const (
+	// clockSamples is how many calls compare two clocks. The quickest counts: the first also connects.
+	clockSamples = 3
+	// callsEvery is a little longer than the pause between the calls of a region that syncs.
+	callsEvery = 6 * time.Second
+)
 
 var dial = new(net.Dialer).DialContext
 
@@ -53,8 +57,8 @@ type Path struct {
 	RoundTrip  time.Duration `json:"roundTripNanos"`
 	ClockAhead time.Duration `json:"clockAheadNanos"` // To's, of From's
 
-	// LastHeard is the time since To's last call reached From, or 0 if none has.
-	LastHeard time.Duration `json:"lastHeardNanos,omitzero"`
+	// Calling says that Web failed, and that a call of To's reached From afterwards.
+	Calling bool `json:"calling,omitzero"`
 }
 
 // Probe is one attempt to reach an address.
@@ -109,9 +113,7 @@ func (s *Service) walk(ctx context.Context, finder *client.Finder, to federation
 	})
 	brokers := s.call(ctx, &p, to)
 	entries.Wait()
-	if heard := s.opts.Calls.LastHeard(to.Name); !heard.IsZero() {
-		p.LastHeard = max(time.Since(heard), 1)
-	}
+	p.Calling = !p.Web.OK && p.Web.Answered == "" && s.stillCalls(ctx, to.Name)
 
 	start := to.ServiceURL
 	if at := slices.IndexFunc(p.Entries, func(e Probe) bool { return e.OK }); at >= 0 {
@@ -128,6 +130,21 @@ func (s *Service) walk(ctx context.Context, finder *client.Finder, to federation
 		})
 	}
 	return p
+}
+
+// stillCalls waits for a region's next call, if one is due.
+func (s *Service) stillCalls(ctx context.Context, region string) bool {
+	last := s.opts.Calls.LastHeard(region)
+	ctx, cancel := context.WithDeadline(ctx, last.Add(callsEvery))
+	defer cancel()
+	for s.opts.Calls.LastHeard(region).Equal(last) {
+		select {
+		case <-time.After(callsEvery / 100):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 // call fills in what the peer's web port tells, and returns its brokers.
