@@ -90,7 +90,7 @@ func (l *link) status() (Status, string) {
 		return l.state, fmt.Sprintf("%s (to give up that one entry: `parallax admin replication skip --from %s --to %s %s`)",
 			l.reason, l.set.local, l.remote, l.set.topic)
 	case l.state == Replicating && l.throttled():
-		return l.state, "held to a rate limit: " + l.pace.String()
+		return l.state, "held to a rate limit: " + l.rate.Describe()
 	}
 	return l.state, l.reason
 }
