@@ -188,6 +188,8 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 	west, east, north := f.Regions[0], f.Regions[1], f.Regions[2]
 	atWest, atNorth, topic := cliAt(t, west), cliAt(t, north), harness.Topic("orders")
 	atWest.ok(keepEverything)
+	atWest.ok("admin namespaces create acme/old --clusters west,north")
+	west.WaitApplied(north)
 	north.Kill()
 	publishIn(t, west.Site, topic, "1", "2", "3")
 	atWest.fails("cannot be drained.*--lost", "admin clusters retire north")
@@ -196,6 +198,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 	require.Len(t, lost.Owed, 1)
 	require.Equal(t, membership.Owed{From: "west", To: "north", Entries: 3, Topics: 1, Reason: lost.Owed[0].Reason}, lost.Owed[0])
 	waitList(t, west, clustersRoute, "east", "west")
+	atWest.ok("admin namespaces delete acme/old")
 	atWest.fails("must join anew", "admin clusters create north --url", north.WebURL())
 
 	north.Start()
@@ -213,6 +216,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 		for _, r := range f.Regions {
 			waitList(t, r, clustersRoute, "east", "north", "west")
 			waitList(t, r, replicationRoute, "east", "west")
+			waitList(t, r, "/admin/v2/namespaces/acme", harness.Namespace)
 			for _, peer := range f.Peers(r) {
 				r.WaitSync(peer, sync.InStep)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"parallax/federation/policy"
+	"parallax/internal/fault"
 	"parallax/internal/names"
 )
 
@@ -105,11 +106,13 @@ func (v *View) IsIn(ns names.Namespace, cluster string) bool {
 
 // Supersede puts a federation's live records in place of this region's copies,
 // whatever their stamps, for a region that returns after it was retired. The
-// rest is left to Merge, which follows a deletion only where that hides no messages.
-func (c *Config) Supersede(ctx context.Context, records []Keyed) error {
-	return c.transact(ctx, func(d *draft) error {
+// rest is merged, which follows a deletion only where that hides no messages.
+func (c *Config) Supersede(ctx context.Context, from string, records []Keyed) error {
+	// The region goes on taking messages, since it is about to be a member again.
+	records = slices.DeleteFunc(slices.Clone(records), func(k Keyed) bool { return k.Key == keyOf(kindStanding, c.local) })
+	err := c.transact(ctx, func(d *draft) error {
 		for _, k := range records {
-			if !everywhere(k.Record) || d.stored(k.Key).Version == 0 || k.Key == keyOf(kindStanding, c.local) {
+			if !everywhere(k.Record) || d.stored(k.Key).Version == 0 {
 				continue
 			}
 			if err := k.check(c.local); err != nil {
@@ -121,4 +124,12 @@ func (c *Config) Supersede(ctx context.Context, records []Keyed) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	merged, err := c.Merge(ctx, from, records)
+	if len(merged.Refused) > 0 {
+		return fault.New(fault.Unavailable, "record %s of %s cannot be taken: %s", merged.Refused[0].Key, from, merged.Refused[0].Reason)
+	}
+	return err
 }

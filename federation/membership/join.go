@@ -86,7 +86,7 @@ func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 	}
 	if report.Rejoined {
 		if err := s.takeConfiguration(ctx, q.URL); err != nil {
-			return Joined{}, err
+			return Joined{}, fmt.Errorf("taking the federation's configuration: %w", err)
 		}
 	}
 	me.Admit = true
@@ -212,7 +212,7 @@ func (s *Service) takeConfiguration(ctx context.Context, url string) error {
 		if len(page.Answer) == 0 {
 			return s.keepDefault(ctx)
 		}
-		if err := s.config.Supersede(ctx, page.Answer); err != nil {
+		if err := s.config.Supersede(ctx, page.From.Name, page.Answer); err != nil {
 			return err
 		}
 		after = page.Answer[len(page.Answer)-1].Key
