@@ -33,12 +33,16 @@ type consumer struct {
 func newConsumer(t harness.T, client pulsar.Client, region string, topic Topic, subscription string, kind pulsar.SubscriptionType) *consumer {
 	t.Helper()
 	c := &consumer{region: region, topic: topic, received: map[string][]history.Record{}}
-	c.client = connect(t, client.Subscribe, pulsar.ConsumerOptions{
+	options := pulsar.ConsumerOptions{
 		Topic:                       topic.fullName(),
 		SubscriptionName:            subscription,
 		Type:                        kind,
 		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
 		BackOffPolicyFunc:           c.reconnects.begin,
+	}
+	harness.Eventually(t, func() (err error) {
+		c.client, err = client.Subscribe(options)
+		return err
 	})
 	return c
 }
@@ -70,7 +74,8 @@ func (c *consumer) records(log string) []history.Record {
 	return slices.Clone(c.received[log])
 }
 
-// hasAll returns nil once every message that p addressed to this region has arrived.
+// hasAll returns nil once every message that p addressed to this region has arrived,
+// but for those that it may lack.
 func (c *consumer) hasAll(p history.Producer) error {
 	for _, log := range c.topic.logs() {
 		arrived := map[history.Message]bool{}
@@ -79,7 +84,8 @@ func (c *consumer) hasAll(p history.Producer) error {
 		}
 		for number, send := range p.Sends[log] {
 			m := history.Message{Producer: p.Name, Number: number}
-			if !arrived[m] && (p.Region == c.region || slices.Contains(send.To, c.region)) {
+			due := p.Region == c.region || slices.Contains(send.To, c.region) && !slices.Contains(send.MayLack, c.region)
+			if due && !arrived[m] {
 				return fmt.Errorf("the consumer of %s in %s waits for %v", log, c.region, m)
 			}
 		}

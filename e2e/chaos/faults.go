@@ -14,20 +14,25 @@ import (
 )
 
 // Fault is something that goes wrong for a while. Begin and Heal run on the
-// T's goroutine, and must not wait for anything that another fault can hold up.
+// T's goroutine, and must not wait for anything that another fault can hold up:
+// calls to a region are errands.
 type Fault struct {
 	Name        string
 	Targets     []string // what it needs to itself meanwhile
-	Begin, Heal func(*harness.Mesh)
+	Topics      []Topic  // that the run has only for its sake
+	Begin, Heal func(*run)
 }
 
-// faultKinds are drawn in proportion to their weights. Nothing limits how many
-// hold at once: a region may lose its quorum or all its brokers, and has to
-// stop rather than lose anything.
-var faultKinds = []struct {
+// faultKind is drawn in proportion to its weight.
+type faultKind struct {
 	weight int
 	draw   func(*rand.Rand, *Plan) Fault
-}{
+}
+
+// faultKinds break processes and lines. Nothing limits how many hold at once: a
+// region may lose its quorum or all its brokers, and has to stop rather than
+// lose anything.
+var faultKinds = []faultKind{
 	{6, brokerFault},
 	{6, bookieFault},
 	{3, consulFault},
@@ -37,12 +42,12 @@ var faultKinds = []struct {
 	{2, bundleMove},
 }
 
-func drawFault(r *rand.Rand, p *Plan) Fault {
-	var urn []int
-	for i, kind := range faultKinds {
-		urn = append(urn, slices.Repeat([]int{i}, kind.weight)...)
+func drawFault(r *rand.Rand, p *Plan, kinds []faultKind) Fault {
+	var urn []faultKind
+	for _, kind := range kinds {
+		urn = append(urn, slices.Repeat([]faultKind{kind}, kind.weight)...)
 	}
-	return faultKinds[pick(r, urn)].draw(r, p)
+	return pick(r, urn).draw(r, p)
 }
 
 // nodeAction is a way to take a process away and bring it back.
@@ -70,26 +75,29 @@ func (a nodeAction) on(p *Plan, region, index int) Fault {
 	return Fault{
 		Name:    a.verb + " " + name,
 		Targets: []string{name},
-		Begin:   func(m *harness.Mesh) { a.begin(m.Clusters[region].Nodes()[index]) },
-		Heal:    func(m *harness.Mesh) { a.heal(m.Clusters[region].Nodes()[index]) },
+		Begin:   func(m *run) { a.begin(m.Clusters[region].Nodes()[index]) },
+		Heal:    func(m *run) { a.heal(m.Clusters[region].Nodes()[index]) },
 	}
 }
 
 // together makes one fault of several, which begin in order and heal in order.
 func together(faults ...Fault) Fault {
 	var names, targets []string
+	var topics []Topic
 	for _, f := range faults {
 		names, targets = append(names, f.Name), append(targets, f.Targets...)
+		topics = append(topics, f.Topics...)
 	}
 	return Fault{
 		Name:    strings.Join(names, "; "),
 		Targets: targets,
-		Begin: func(m *harness.Mesh) {
+		Topics:  topics,
+		Begin: func(m *run) {
 			for _, f := range faults {
 				f.Begin(m)
 			}
 		},
-		Heal: func(m *harness.Mesh) {
+		Heal: func(m *run) {
 			for _, f := range faults {
 				f.Heal(m)
 			}
@@ -132,31 +140,37 @@ func consulFault(r *rand.Rand, p *Plan) Fault {
 	region := r.IntN(len(p.Regions))
 	name := p.Regions[region] + "-consul"
 	if r.IntN(2) == 0 {
-		return Fault{"pause " + name, []string{name},
-			func(m *harness.Mesh) { m.Clusters[region].Consul.Pause() },
-			func(m *harness.Mesh) { m.Clusters[region].Consul.Resume() }}
+		return Fault{"pause " + name, []string{name}, nil,
+			func(m *run) { m.Clusters[region].Consul.Pause() },
+			func(m *run) { m.Clusters[region].Consul.Resume() }}
 	}
-	return Fault{"kill " + name, []string{name},
-		func(m *harness.Mesh) { m.Clusters[region].Consul.Kill() },
-		func(m *harness.Mesh) { m.Clusters[region].Consul.Start() }}
+	return Fault{"kill " + name, []string{name}, nil,
+		func(m *run) { m.Clusters[region].Consul.Kill() },
+		func(m *run) { m.Clusters[region].Consul.Start() }}
+}
+
+// onLink does something to the relay from one region to another.
+func onLink(p *Plan, from, to int, verb string, begin func(*harness.Relay)) Fault {
+	name := fmt.Sprintf("the link from %s to %s", p.Regions[from], p.Regions[to])
+	relay := func(m *run) *harness.Relay { return m.Relay(m.Clusters[from], m.Clusters[to]) }
+	return Fault{Name: verb + " " + name, Targets: []string{name},
+		Begin: func(m *run) { begin(relay(m)) },
+		Heal:  func(m *run) { relay(m).Heal(); relay(m).Delay(0); relay(m).Throttle(0) }}
+}
+
+func cutApart(p *Plan, a, b int) Fault {
+	return together(onLink(p, a, b, "cut", (*harness.Relay).Cut), onLink(p, b, a, "cut", (*harness.Relay).Cut))
 }
 
 func linkFault(r *rand.Rand, p *Plan) Fault {
-	ends, delay := r.Perm(len(p.Regions)), between(r, 20*time.Millisecond, 400*time.Millisecond)
-	on := func(from, to int, verb string, begin func(*harness.Relay)) Fault {
-		name := fmt.Sprintf("the link from %s to %s", p.Regions[from], p.Regions[to])
-		relay := func(m *harness.Mesh) *harness.Relay { return m.Relay(m.Clusters[from], m.Clusters[to]) }
-		return Fault{verb + " " + name, []string{name},
-			func(m *harness.Mesh) { begin(relay(m)) },
-			func(m *harness.Mesh) { relay(m).Heal(); relay(m).Delay(0) }}
-	}
-	a, b := ends[0], ends[1]
+	a, b := p.drawEnds(r)
+	delay := between(r, 20*time.Millisecond, 400*time.Millisecond)
 	return pick(r, []Fault{
-		on(a, b, "cut", (*harness.Relay).Cut),
-		together(on(a, b, "cut", (*harness.Relay).Cut), on(b, a, "cut", (*harness.Relay).Cut)),
-		on(a, b, fmt.Sprint("delay by ", delay), func(l *harness.Relay) { l.Delay(delay) }),
-		on(a, b, "silence entries on", func(l *harness.Relay) { l.Swallow(harness.Requests) }),
-		on(a, b, "silence receipts on", func(l *harness.Relay) { l.Swallow(harness.Replies) }),
+		onLink(p, a, b, "cut", (*harness.Relay).Cut),
+		cutApart(p, a, b),
+		onLink(p, a, b, fmt.Sprint("delay by ", delay), func(l *harness.Relay) { l.Delay(delay) }),
+		onLink(p, a, b, "silence entries on", func(l *harness.Relay) { l.Swallow(harness.Requests) }),
+		onLink(p, a, b, "silence receipts on", func(l *harness.Relay) { l.Swallow(harness.Replies) }),
 	})
 }
 
@@ -172,13 +186,13 @@ func bundleMove(r *rand.Rand, p *Plan) Fault {
 	)
 	return Fault{
 		Name: fmt.Sprintf("%s/%s in %s", harness.Namespace, action, p.Regions[region]),
-		Begin: func(m *harness.Mesh) {
+		Begin: func(m *run) {
 			url := m.Clusters[region].WebURL() + harness.NamespacePath(harness.Namespace) + "/" + action
 			var ctx context.Context
 			ctx, hangUp = context.WithCancel(context.Background())
 			calling.Go(func() { _, _ = harness.Request(ctx, http.MethodPut, url, "") })
 		},
-		Heal: func(*harness.Mesh) {
+		Heal: func(*run) {
 			hangUp()
 			calling.Wait()
 		},

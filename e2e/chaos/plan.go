@@ -21,6 +21,15 @@ const (
 	shortestFault = 200 * time.Millisecond
 	longestFault  = 5 * time.Second
 	faultInterval = 600 * time.Millisecond // between beginnings, on average
+	// The troubles between regions come on top of those, less often.
+	troubleInterval = time.Second
+)
+
+const (
+	// quickSeed is the one that runs with every test. It has no troubles, many
+	// of which end only with a timeout.
+	quickSeed = 1
+	wipeEvery = 4 // seeds
 )
 
 // Plan is one run.
@@ -31,6 +40,7 @@ type Plan struct {
 	Topics           []Topic
 	Length           time.Duration // every episode is over by then
 	Episodes         []Episode     // by Start; those that share a target do not overlap
+	Wiped            string        // the region that loses all its data after the episodes, if any
 }
 
 // Topic is a topic and its clients.
@@ -38,6 +48,8 @@ type Topic struct {
 	Namespace, Name string
 	Regions         []string // that it is replicated between
 	Partitions      int      // 0 if it is not partitioned
+	Added           int      // of those, how many a fault adds
+	Typed           bool     // its producers have a schema
 	Publishers      []Publisher
 	Consumers       []string // the regions that consume it during the faults
 	Subscription    pulsar.SubscriptionType
@@ -85,7 +97,14 @@ func NewPlan(seed uint64, length time.Duration) Plan {
 		p.Brokers += r.IntN(2)
 	}
 	p.drawTopics(r)
-	p.drawEpisodes(r)
+	p.drawEpisodes(r, faultKinds, faultInterval)
+	if seed != quickSeed {
+		p.drawEpisodes(r, troubleKinds, troubleInterval)
+	}
+	slices.SortStableFunc(p.Episodes, func(a, b Episode) int { return cmp.Compare(a.Start, b.Start) })
+	if seed%wipeEvery == 0 {
+		p.Wiped = pick(r, p.Regions)
+	}
 	return p
 }
 
@@ -115,25 +134,32 @@ func (p *Plan) drawTopics(r *rand.Rand) {
 	p.Topics = []Topic{plain, parts, trimmed, pair, burst}
 }
 
-func (p *Plan) drawEpisodes(r *rand.Rand) {
-	busyUntil := map[string]time.Duration{} // by target
-	for at := between(r, 0, faultInterval); at+shortestFault < p.Length; at += between(r, 0, 2*faultInterval) {
-		e := Episode{Start: at, End: min(p.Length, at+between(r, shortestFault, longestFault)), Fault: drawFault(r, p)}
-		if slices.ContainsFunc(e.Targets, func(target string) bool { return busyUntil[target] >= at }) {
-			continue
+func (p *Plan) drawEpisodes(r *rand.Rand, kinds []faultKind, interval time.Duration) {
+	for at := between(r, 0, interval); at+shortestFault < p.Length; at += between(r, 0, 2*interval) {
+		e := Episode{Start: at, End: min(p.Length, at+between(r, shortestFault, longestFault)), Fault: drawFault(r, p, kinds)}
+		if !slices.ContainsFunc(p.Episodes, e.clashes) {
+			p.Episodes, p.Topics = append(p.Episodes, e), append(p.Topics, e.Topics...)
 		}
-		for _, target := range e.Targets {
-			busyUntil[target] = e.End
-		}
-		p.Episodes = append(p.Episodes, e)
 	}
+}
+
+// clashes reports whether two episodes need a target at the same time.
+func (e Episode) clashes(o Episode) bool {
+	return e.Start <= o.End && o.Start <= e.End &&
+		slices.ContainsFunc(e.Targets, func(target string) bool { return slices.Contains(o.Targets, target) })
+}
+
+// drawEnds returns the indexes of two different regions.
+func (p *Plan) drawEnds(r *rand.Rand) (a, b int) {
+	ends := r.Perm(len(p.Regions))
+	return ends[0], ends[1]
 }
 
 // step is the beginning or the end of an episode.
 type step struct {
 	at   time.Duration
 	what string
-	do   func(*harness.Mesh)
+	do   func(*run)
 }
 
 func (p Plan) steps() (steps []step) {
@@ -153,10 +179,21 @@ func (p Plan) String() string {
 	for _, e := range p.Episodes {
 		fmt.Fprintf(&b, "  %5.2fs to %5.2fs  %s\n", e.Start.Seconds(), e.End.Seconds(), e.Name)
 	}
+	if p.Wiped != "" {
+		fmt.Fprintf(&b, "  then wipe %s\n", p.Wiped)
+	}
 	return b.String()
 }
 
 func (t Topic) fullName() string { return "persistent://" + t.Namespace + "/" + t.Name }
+
+func (t Topic) path() string { return harness.TopicPath(t.fullName()) }
+
+// partition returns one partition as a topic of its own.
+func (t Topic) partition(i int) Topic {
+	t.Name, t.Partitions, t.Added = fmt.Sprintf("%s-partition-%d", t.Name, i), 0, 0
+	return t
+}
 
 // logs returns the full names of the topic's partitions, or its own.
 func (t Topic) logs() (names []string) {
@@ -164,7 +201,7 @@ func (t Topic) logs() (names []string) {
 		return []string{t.fullName()}
 	}
 	for i := range t.Partitions {
-		names = append(names, fmt.Sprintf("%s-partition-%d", t.fullName(), i))
+		names = append(names, t.partition(i).fullName())
 	}
 	return names
 }

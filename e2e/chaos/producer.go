@@ -14,7 +14,6 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"parallax/e2e/chaos/history"
-	"parallax/e2e/harness"
 )
 
 // A producer sends about 15 messages a second, in bursts.
@@ -43,7 +42,10 @@ type producer struct {
 	topic   Topic
 	regions []string // of the run
 	client  pulsar.Producer
-	random  *rand.Rand // for the goroutine of publish
+	connect func() error       // sets client
+	after   <-chan struct{}    // if it has no client yet, when to connect
+	abandon context.CancelFunc // ends publish
+	random  *rand.Rand         // for the goroutine of publish
 
 	reconnects reconnects
 
@@ -54,16 +56,14 @@ type producer struct {
 	failure error            // the first send that failed; guarded by mu
 }
 
-func newProducer(t harness.T, client pulsar.Client, plan Plan, topic Topic, index int) *producer {
-	t.Helper()
-	spec := topic.Publishers[index]
+func newProducer(client pulsar.Client, plan Plan, topic Topic, spec Publisher, index int) *producer {
 	name := fmt.Sprintf("%s-%s-%d", topic.Name, spec.Region, index)
 	p := &producer{
 		Publisher: spec, topic: topic, regions: plan.Regions,
 		random: rand.New(rand.NewPCG(plan.Seed, uint64(crc32.ChecksumIEEE([]byte(name))))),
 		record: history.Producer{Name: name, Region: spec.Region, Sends: map[string][]history.Send{}},
 	}
-	p.client = connect(t, client.CreateProducer, pulsar.ProducerOptions{
+	options := pulsar.ProducerOptions{
 		Topic:             topic.fullName(),
 		DisableBatching:   spec.Style != Batched,
 		SendTimeout:       -1,
@@ -72,13 +72,30 @@ func newProducer(t harness.T, client pulsar.Client, plan Plan, topic Topic, inde
 			partition, _ := strconv.Atoi(m.Key) // send wrote it
 			return partition
 		},
-	})
+	}
+	if topic.Typed {
+		options.Schema = pulsar.NewStringSchema(nil)
+	}
+	p.connect = func() (err error) {
+		p.client, err = client.CreateProducer(options)
+		return err
+	}
 	return p
 }
 
 // publish sends until enough is closed or the publisher's time is up. It then
 // waits for the receipts and closes the producer, unless ctx ends first.
 func (p *producer) publish(ctx context.Context, enough <-chan struct{}) {
+	if p.after != nil {
+		select {
+		case <-p.after:
+		case <-ctx.Done():
+			return
+		}
+		if poll(ctx, p.connect) != nil {
+			return
+		}
+	}
 	var timeUp <-chan time.Time
 	if p.Until > 0 {
 		timeUp = time.After(p.Until)
@@ -161,6 +178,25 @@ func (p *producer) confirmed() error {
 		return fmt.Errorf("%s waits for %d receipts", p.record.Name, p.pending)
 	}
 	return nil
+}
+
+// excuse lets a region lack what has been sent so far.
+func (p *producer) excuse(region string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, sends := range p.record.Sends {
+		for i := range sends {
+			sends[i].MayLack = append(slices.Clone(sends[i].MayLack), region)
+		}
+	}
+}
+
+// wiped ends the producer, whose region is losing its data.
+func (p *producer) wiped() {
+	p.abandon()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.record.Wiped = true
 }
 
 func (p *producer) history() history.Producer {

@@ -27,23 +27,15 @@ var settings = harness.Settings{
 	"managedLedgerMinLedgerRolloverTimeMinutes": "0",
 	"retentionCheckIntervalInSeconds":           "2",
 	"gcWaitTime":                                "4000",
+	"federationSyncEnabled":                     "true",
 	"logSizeLimit":                              "1048576",
 }
 
 // clientKeepAlive has clients leave a paused broker while it is still paused.
+// With so short a one, a client on a busy machine hangs up on a healthy broker now
+// and then. It reconnects by itself only once it has been connected, so the first
+// connection is tried again here.
 const clientKeepAlive = time.Second
-
-// connect creates a producer or a consumer. With so short a keep-alive, a client
-// on a busy machine hangs up on a healthy broker now and then, and it reconnects
-// by itself only once it has been connected.
-func connect[Options, Client any](t harness.T, create func(Options) (Client, error), options Options) (client Client) {
-	t.Helper()
-	harness.Eventually(t, func() (err error) {
-		client, err = create(options)
-		return err
-	})
-	return client
-}
 
 // Outcome is what a run found.
 type Outcome struct {
@@ -54,9 +46,9 @@ type Outcome struct {
 // run is the state of one Run. Its fields belong to the T's goroutine.
 type run struct {
 	Plan
+	*harness.Mesh
 	t        harness.T
-	ctx      context.Context // ends with t
-	mesh     *harness.Mesh
+	ctx      context.Context          // ends with t
 	clients  map[string]pulsar.Client // by region
 	workers  sync.WaitGroup
 	timeline strings.Builder // what was done and when, to lay beside the logs
@@ -64,26 +56,32 @@ type run struct {
 	producers []*producer
 	consumers []*consumer
 	stuck     []string
+
+	enough  chan struct{}            // closed when the producers are to stop
+	grown   map[string]chan struct{} // by topic; closed once it has its added partitions
+	errands []*errand
+	edits   map[string][]string // see history.History
 }
 
 // Run carries out a plan and checks its history. A violation fails t. If t
 // fails for any reason, the plan is printed and the logs are kept in logDir.
 func Run(t harness.T, plan Plan, logDir string) Outcome {
 	t.Helper()
-	r := &run{Plan: plan, t: t, clients: map[string]pulsar.Client{}}
+	r := &run{Plan: plan, t: t, clients: map[string]pulsar.Client{},
+		enough: make(chan struct{}), grown: map[string]chan struct{}{}, edits: map[string][]string{}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("%v\nas it happened:\n%s\nThe logs are in %s", plan, &r.timeline, logDir)
 		}
 	})
 	r.start(logDir)
-
-	enough := make(chan struct{})
-	for _, p := range r.producers {
-		r.workers.Go(func() { p.publish(r.ctx, enough) })
-	}
+	r.publish(r.producers)
 	r.inflict()
-	close(enough)
+	r.awaitOperators()
+	if r.Wiped != "" && len(r.stuck) == 0 {
+		r.wipe(r.cluster(r.Wiped))
+	}
+	close(r.enough)
 	r.settle()
 
 	h := r.audit()
@@ -105,48 +103,103 @@ func (r *run) note(what string) {
 func (r *run) start(logDir string) {
 	r.note("start")
 	layout := harness.Layout{Brokers: r.Brokers, Bookies: r.Bookies, Settings: settings, LogDir: logDir}
-	r.mesh = harness.StartMesh(r.t, layout, r.Regions...)
-	for _, c := range r.mesh.Clusters {
+	r.Mesh = harness.StartMesh(r.t, layout, r.Regions...)
+	var cancel context.CancelFunc
+	r.ctx, cancel = context.WithCancel(context.Background())
+	for _, topic := range r.Topics {
+		if topic.Added > 0 {
+			r.grown[topic.Name] = make(chan struct{})
+		}
+	}
+	r.t.Cleanup(cancel)
+	r.furnish(r.Clusters, false)
+	r.t.Cleanup(func() { // before the clients close
+		cancel()
+		r.workers.Wait()
+	})
+	r.startClients(r.Regions)
+}
+
+// furnish gives regions their clients, topics and the subscriptions that keep logs.
+func (r *run) furnish(clusters []*harness.Cluster, grown bool) {
+	for _, c := range clusters {
 		c.CreateNamespace(pairNamespace, r.Regions[:2]...)
 		r.clients[c.Name] = harness.NewClientWith(r.t, pulsar.ClientOptions{
 			URL: c.BrokerURL(), OperationTimeout: harness.Patience, KeepAliveInterval: clientKeepAlive,
 		})
 	}
-	var cancel context.CancelFunc
-	r.ctx, cancel = context.WithCancel(context.Background())
-	r.t.Cleanup(func() {
-		cancel()
-		r.workers.Wait()
-	})
 	for _, topic := range r.Topics {
-		r.create(topic)
-	}
-	for _, topic := range r.Topics {
-		for _, region := range topic.Consumers {
-			r.consumers = append(r.consumers, r.consume(r.clients[region], region, topic, live, topic.Subscription))
+		if !grown {
+			topic.Partitions -= topic.Added
 		}
-		for i, publisher := range topic.Publishers {
-			r.producers = append(r.producers, newProducer(r.t, r.clients[publisher.Region], r.Plan, topic, i))
+		holders := slices.DeleteFunc(r.clustersOf(topic), func(c *harness.Cluster) bool { return !slices.Contains(clusters, c) })
+		for _, c := range holders {
+			if topic.Partitions > 0 {
+				c.MustCall(http.MethodPut, topic.path()+"/partitions?createLocalTopicOnly=true", strconv.Itoa(topic.Partitions))
+			}
+		}
+		for _, c := range holders {
+			if !topic.Trimmed {
+				c.Consumer(topic.fullName(), audit).Close()
+			}
 		}
 	}
 }
 
-func (r *run) create(topic Topic) {
-	path := harness.TopicPath(topic.fullName())
-	for _, c := range r.clustersOf(topic) {
-		if topic.Partitions > 0 {
-			c.MustCall(http.MethodPut, path+"/partitions?createLocalTopicOnly=true", strconv.Itoa(topic.Partitions))
+// startClients starts the consumers of some regions, and returns their producers, which have yet to publish.
+func (r *run) startClients(regions []string) []*producer {
+	first := len(r.producers)
+	for _, topic := range r.Topics {
+		for _, region := range topic.Consumers {
+			if slices.Contains(regions, region) {
+				r.consumers = append(r.consumers, r.consume(r.clients[region], region, topic, live, topic.Subscription))
+			}
+		}
+		for _, publisher := range topic.Publishers {
+			if slices.Contains(regions, publisher.Region) {
+				r.addProducers(topic, publisher)
+			}
 		}
 	}
-	for _, c := range r.clustersOf(topic) {
-		if !topic.Trimmed {
-			c.Consumer(topic.fullName(), audit).Close()
+	return r.producers[first:]
+}
+
+// addProducers adds a publisher's producer. If the topic grows, each partition
+// has its own, and that of an added one connects once it exists.
+func (r *run) addProducers(topic Topic, publisher Publisher) {
+	add := func(topic Topic) *producer {
+		p := newProducer(r.clients[publisher.Region], r.Plan, topic, publisher, len(r.producers))
+		r.producers = append(r.producers, p)
+		return p
+	}
+	if topic.Added == 0 {
+		harness.Eventually(r.t, add(topic).connect)
+		return
+	}
+	for i := range topic.Partitions {
+		p := add(topic.partition(i))
+		if i < topic.Partitions-topic.Added {
+			harness.Eventually(r.t, p.connect)
+		} else {
+			p.after = r.grown[topic.Name]
 		}
 	}
+}
+
+func (r *run) publish(producers []*producer) {
+	for _, p := range producers {
+		ctx, abandon := context.WithCancel(r.ctx)
+		p.abandon = abandon
+		r.workers.Go(func() { p.publish(ctx, r.enough) })
+	}
+}
+
+func (r *run) cluster(region string) *harness.Cluster {
+	return r.Clusters[slices.Index(r.Regions, region)]
 }
 
 func (r *run) clustersOf(topic Topic) []*harness.Cluster {
-	return slices.DeleteFunc(slices.Clone(r.mesh.Clusters), func(c *harness.Cluster) bool {
+	return slices.DeleteFunc(slices.Clone(r.Clusters), func(c *harness.Cluster) bool {
 		return !slices.Contains(topic.Regions, c.Name)
 	})
 }
@@ -165,11 +218,11 @@ func (r *run) inflict() {
 		time.Sleep(s.at - now)
 		now = s.at
 		r.note(s.what)
-		s.do(r.mesh)
+		s.do(r)
 	}
 	time.Sleep(r.Length - now)
 	r.note("every fault is healed")
-	for _, c := range r.mesh.Clusters {
+	for _, c := range r.Clusters {
 		for _, n := range c.Nodes() {
 			n.WaitReady()
 		}

@@ -47,15 +47,16 @@ func (r *run) await(what string, conditions []func() error) {
 // clients have to get everything before any region is asked anything.
 func (r *run) settle() {
 	var conditions []func() error
-	for _, p := range r.producers {
+	producers := slices.DeleteFunc(slices.Clone(r.producers), func(p *producer) bool { return p.history().Wiped })
+	for _, p := range producers {
 		conditions = append(conditions, p.confirmed)
 	}
 	for _, c := range r.consumers {
-		for _, p := range r.producers {
+		for _, p := range producers {
 			conditions = append(conditions, func() error { return c.hasAll(p.history()) })
 		}
 	}
-	for _, c := range r.mesh.Clusters {
+	for _, c := range r.Clusters {
 		conditions = append(conditions, func() error { return r.repaired(c) })
 	}
 	for _, topic := range r.Topics {
@@ -66,6 +67,7 @@ func (r *run) settle() {
 	for _, c := range r.consumers {
 		conditions = append(conditions, func() error { return r.acknowledged(c, live) })
 	}
+	conditions = append(conditions, r.converged)
 	r.await("receipts, deliveries, repairs and backlogs", conditions)
 }
 
@@ -99,16 +101,19 @@ func (r *run) eachStats(c *harness.Cluster, topic Topic, check func(harness.Stat
 func (r *run) replicated(c *harness.Cluster, topic Topic) error {
 	return r.eachStats(c, topic, func(stats harness.Stats) error {
 		for _, peer := range without(topic.Regions, c.Name) {
-			if link := stats.Replication[peer]; !harness.Drained(link) || link.DroppedEntries > 0 {
+			if link := stats.Replication[peer]; !harness.Drained(link) {
 				return fmt.Errorf("the link to %s is %+v", peer, link)
 			}
+		}
+		if _, kept := stats.Subscriptions[audit]; !kept && !topic.Trimmed {
+			return fmt.Errorf("subscription %s does not cover it", audit)
 		}
 		return nil
 	})
 }
 
 func (r *run) acknowledged(c *consumer, subscription string) error {
-	return r.eachStats(r.mesh.Clusters[slices.Index(r.Regions, c.region)], c.topic, func(stats harness.Stats) error {
+	return r.eachStats(r.cluster(c.region), c.topic, func(stats harness.Stats) error {
 		if s, exists := stats.Subscriptions[subscription]; !exists || s.MsgBacklog != 0 {
 			return fmt.Errorf("subscription %s (exists: %t) has a backlog of %d", subscription, exists, s.MsgBacklog)
 		}
@@ -116,9 +121,34 @@ func (r *run) acknowledged(c *consumer, subscription string) error {
 	})
 }
 
+// counts asks both ends of every lane how many entries were given up.
+func (r *run) counts() (map[history.Lane]history.Count, error) {
+	counts := map[history.Lane]history.Count{}
+	for _, topic := range r.Topics {
+		for _, log := range topic.logs() {
+			ends := map[string]struct{ ReplicationDropped, ReplicationMissed map[string]int }{}
+			for _, c := range r.clustersOf(topic) {
+				stats := ends[c.Name]
+				if err := c.TryGet(r.ctx, harness.TopicPath(log)+"/stats", &stats); err != nil {
+					return nil, fmt.Errorf("%s in %s: %w", log, c.Name, err)
+				}
+				ends[c.Name] = stats
+			}
+			for _, origin := range topic.Regions {
+				for _, region := range without(topic.Regions, origin) {
+					counts[history.Lane{Origin: origin, Place: history.Place{Region: region, Topic: log}}] = history.Count{
+						Dropped: ends[origin].ReplicationDropped[region], Missed: ends[region].ReplicationMissed[origin],
+					}
+				}
+			}
+		}
+	}
+	return counts, nil
+}
+
 // audit reads every region's logs, and returns the whole history.
 func (r *run) audit() history.History {
-	h := history.History{Regions: r.Regions, Logs: map[history.Place][]history.Record{}}
+	h := history.History{Regions: r.Regions, Logs: map[history.Place][]history.Record{}, Wiped: r.Wiped, Edits: r.edits}
 	for _, p := range r.producers {
 		h.Producers = append(h.Producers, p.history())
 	}
@@ -126,6 +156,10 @@ func (r *run) audit() history.History {
 		// The logs are not final, and touching the regions would spoil the evidence.
 		return history.History{Stuck: r.stuck}
 	}
+	r.await("counts and properties", []func() error{
+		func() (err error) { h.Counts, err = r.counts(); return err },
+		func() (err error) { h.Properties, err = r.properties(); return err },
+	})
 	for _, c := range r.consumers {
 		c.client.Close()
 		for _, log := range c.topic.logs() {
@@ -152,7 +186,7 @@ func (r *run) audit() history.History {
 // broker's memory, and reads each topic in each region that has it.
 func (r *run) readLogs() (readers []*consumer) {
 	var conditions []func() error
-	for _, c := range r.mesh.Clusters {
+	for _, c := range r.Clusters {
 		for _, namespace := range []string{harness.Namespace, pairNamespace} {
 			c.MustCall(http.MethodPut, harness.NamespacePath(namespace)+"/unload", "")
 		}

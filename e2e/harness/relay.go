@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Relay struct {
 	workers sync.WaitGroup
 
 	delay       atomic.Int64 // a time.Duration
+	rate        atomic.Int64 // bytes a second; 0 for no limit
+	strandings  atomic.Int64
 	swallowing  [2]atomic.Bool
 	swallowed   atomic.Int64
 	connections atomic.Int64
@@ -101,6 +104,15 @@ func (r *Relay) Heal() {
 // Delay holds bytes for d in each direction, so a round trip takes twice that.
 func (r *Relay) Delay(d time.Duration) { r.delay.Store(int64(d)) }
 
+// Throttle lets each connection carry that many bytes a second in each
+// direction. Zero lifts the limit.
+func (r *Relay) Throttle(bytesPerSecond int) { r.rate.Store(int64(bytesPerSecond)) }
+
+// Strand ends every connection for the side that dialled, as soon as either side
+// writes, and tells the other side nothing: that keeps a connection which stays
+// silent until it hangs up, or until a Cut. New connections work.
+func (r *Relay) Strand() { r.strandings.Add(1) }
+
 // Swallowed returns the number of bytes lost to Swallow.
 func (r *Relay) Swallowed() int64 { return r.swallowed.Load() }
 
@@ -110,6 +122,7 @@ func (r *Relay) Connections() int64 { return r.connections.Load() }
 // carry serves one connection until either end closes it, or a cut does.
 func (r *Relay) carry(near net.Conn, target string) {
 	defer near.Close()
+	strandings := r.strandings.Load()
 	r.mu.Lock()
 	ctx, hangUp := context.WithCancel(r.up)
 	r.mu.Unlock()
@@ -121,27 +134,54 @@ func (r *Relay) carry(near net.Conn, target string) {
 	}
 	defer far.Close()
 	r.connections.Add(1)
-	r.workers.Go(func() { defer hangUp(); r.pump(ctx, Requests, near, far) })
-	r.workers.Go(func() { defer hangUp(); r.pump(ctx, Replies, far, near) })
+	stranded := func() bool { return r.strandings.Load() != strandings }
+	r.workers.Go(func() {
+		if r.pump(ctx, Requests, near, far, stranded); stranded() {
+			_ = near.Close()
+		} else {
+			hangUp()
+		}
+	})
+	r.workers.Go(func() {
+		defer hangUp()
+		if r.pump(ctx, Replies, far, near, stranded); stranded() {
+			_ = near.Close()
+			_, _ = io.Copy(io.Discard, far)
+		}
+	})
 	<-ctx.Done()
 }
 
 // pump copies one direction, and returns once all that it read is delivered.
-func (r *Relay) pump(ctx context.Context, d Direction, from, to net.Conn) {
+func (r *Relay) pump(ctx context.Context, d Direction, from, to net.Conn, stranded func() bool) {
 	line := newDelayLine(ctx, to)
 	defer line.drain()
 	buffer := make([]byte, chunkBytes)
 	for silent := false; ; {
 		n, err := from.Read(buffer)
-		if err != nil || ctx.Err() != nil {
+		if err != nil || ctx.Err() != nil || stranded() {
 			return
 		}
 		if silent = silent || r.swallowing[d].Load(); silent {
 			r.swallowed.Add(int64(n))
 			continue
 		}
-		line.write(buffer[:n], time.Duration(r.delay.Load()))
+		for rest := buffer[:n]; len(rest) > 0 && ctx.Err() == nil; {
+			size := r.pace(len(rest))
+			line.write(rest[:size], time.Duration(r.delay.Load()))
+			rest = rest[size:]
+		}
 	}
+}
+
+// pace returns how many of these bytes may go, once they may.
+func (r *Relay) pace(bytes int) int {
+	rate := int(r.rate.Load())
+	if rate > 0 {
+		bytes = min(bytes, rate/10+1)
+		time.Sleep(time.Duration(bytes) * time.Second / time.Duration(rate))
+	}
+	return bytes
 }
 
 // delayLine writes chunks to a connection in order, each after its delay.

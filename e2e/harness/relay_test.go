@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -129,4 +130,29 @@ func TestChangingTheDelayKeepsEveryByteInOrder(t *testing.T) {
 	got, err := io.ReadAll(server)
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(sent, got))
+}
+
+func TestThrottleSlowsAndKeepsEveryByte(t *testing.T) {
+	r := newRelayed(t)
+	r.Throttle(100)
+	client, server := r.connect()
+	start := time.Now()
+	say(t, client, "two tenths of a sec.")
+	hear(t, server, "two tenths of a sec.")
+	require.GreaterOrEqual(t, time.Since(start), 200*time.Millisecond)
+}
+
+func TestStrandEndsAConnectionOnlyForTheSideThatDialled(t *testing.T) {
+	r := newRelayed(t)
+	client, server := r.connect()
+	r.Strand()
+	say(t, client, "lost")
+	hearEnd(t, client)
+
+	again, newServer := r.connect()
+	say(t, again, "heard")
+	hear(t, newServer, "heard")
+	require.NoError(t, server.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
+	_, err := server.Read(make([]byte, 1))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 }

@@ -23,7 +23,14 @@ func Check(h History) []Violation {
 		c.checkLog(place)
 	}
 	for _, p := range h.Producers {
-		c.checkProducer(p)
+		if p.Wiped {
+			c.checkSurvivors(p)
+		} else {
+			c.checkProducer(p)
+		}
+	}
+	if err := h.Converged(); err != nil {
+		c.found = append(c.found, Violation{Diverged, err.Error()})
 	}
 	for topic := range topics {
 		for _, origin := range h.Regions {
@@ -150,14 +157,17 @@ func checkReceipts(report reporter, producer string, sends []Send, copies map[in
 // checkCopy requires that what a place has from an origin is that origin's own
 // log, resends included, less what was not addressed to the place.
 func (c *checker) checkCopy(origin string, place Place) {
-	report := c.about(fmt.Sprintf("%v, from %s", place, origin))
+	lane := Lane{origin, place}
+	report := c.about(lane)
 	addressed := func(log []Record) []Record {
 		return slices.DeleteFunc(slices.Clone(log), func(r Record) bool {
 			from, send, _ := c.sent(place.Topic, r.Message)
-			return from != origin || !slices.Contains(send.To, place.Region)
+			return from != origin || c.producers[r.Producer].Wiped || !slices.Contains(send.To, place.Region)
 		})
 	}
 	want, got := addressed(c.Logs[Place{origin, place.Topic}]), addressed(c.Logs[place])
+	want, lacking := c.excuse(place, want, got)
+	c.checkCount(report, lane, lacking)
 	wanted, held := countMessages(want), countMessages(got)
 	for _, r := range want {
 		if held[r.Message] < wanted[r.Message] {

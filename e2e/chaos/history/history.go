@@ -1,7 +1,7 @@
 // Package history says what a run of the fault harness observed, and judges it.
 //
-// Check is a pure function of a History. It knows nothing of the faults: the
-// promises hold whatever they were.
+// Check is a pure function of a History. It knows nothing of the faults but
+// what they destroyed on purpose: the promises hold whatever they were.
 package history
 
 import (
@@ -18,7 +18,24 @@ type History struct {
 	Logs      map[Place][]Record // each read from its start; a place that is missing holds nothing
 	Consumers []Consumer
 	Stuck     []string // what did not come to rest by itself, such as a backlog
+
+	Wiped  string         // the region that lost all its data once, if any
+	Counts map[Lane]Count // a lane that is missing has counted nothing
+
+	Edits      map[string][]string          // by property, the values that regions gave it at the same time
+	Properties map[string]map[string]string // by region, what it has of them in the end
 }
+
+// Lane is what one origin sends to a place.
+type Lane struct {
+	Origin string
+	Place
+}
+
+func (l Lane) String() string { return fmt.Sprintf("%v, from %s", l.Place, l.Origin) }
+
+// Count is how many of a lane's entries its ends say were given up.
+type Count struct{ Dropped, Missed int }
 
 // String lists the receipts, logs and deliveries, each line complete enough to search for.
 func (h History) String() string {
@@ -53,6 +70,7 @@ type Producer struct {
 	Name       string // unique in the run
 	Region     string
 	Reconnects int               // of any of its partitions
+	Wiped      bool              // its region's log was wiped afterwards
 	Sends      map[string][]Send // by topic or partition; a message's number is its index
 }
 
@@ -61,6 +79,9 @@ type Send struct {
 	To         []string  // the other regions that it is addressed to
 	Receipt    *Position // nil if it was never confirmed
 	Reconnects int       // of its producer, that were under way at any time between the send and its receipt
+	// MayLack are those of To that had their copy wiped or deleted after this
+	// was sent, while its origin did not keep or was not to send it again.
+	MayLack []string
 }
 
 // Position is where a region has stored an entry.
@@ -132,6 +153,8 @@ const (
 	Invented     Kind = "invented"     // never sent, not in its origin's log, or said to come from elsewhere
 	Missed       Kind = "missed"       // stored, and never delivered to a subscription
 	Phantom      Kind = "phantom"      // delivered, and not in the log
+	Miscounted   Kind = "miscounted"   // a link's count of what it gave up is not what its peer lacks
+	Diverged     Kind = "diverged"     // regions disagree on the configuration, or have lost an edit
 	Stuck        Kind = "stuck"        // still waiting after every fault was healed
 )
 
