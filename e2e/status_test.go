@@ -17,6 +17,9 @@ import (
 	"parallax/federation/status/tally"
 )
 
+// statusSettings have the regions share their configuration, whose state the tests read.
+var statusSettings = harness.Settings{"federationSyncEnabled": "true"}
+
 // statusShows waits until `status` exits with a code and prints all the patterns.
 func statusShows(u cliUser, line string, code int, patterns ...string) {
 	u.t.Helper()
@@ -32,7 +35,7 @@ func statusShows(u cliUser, line string, code int, patterns ...string) {
 
 func TestStatusFollowsAFederationThroughItsFaults(t *testing.T) {
 	t.Parallel()
-	f := harness.Federate(t, harness.Settings{"federationSyncEnabled": "true"}, "west", "east", "north")
+	f := harness.Federate(t, statusSettings, "west", "east", "north")
 	west, east, north := f.Regions[0], f.Regions[1], f.Regions[2]
 	u, topic := cliAt(t, west), harness.Topic("orders")
 	orders := west.Stream(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
@@ -105,4 +108,36 @@ func TestStatusOfOneRegion(t *testing.T) {
 	for line := range strings.Lines(watch.Stdout()) {
 		require.True(t, json.Valid([]byte(line)), line)
 	}
+}
+
+func TestStatusShowsAWaitingSyncAConflictAndABackfill(t *testing.T) {
+	t.Parallel()
+	f := harness.StartRegions(t, statusSettings, "west", "east")
+	west, east := f.Regions[0], f.Regions[1]
+	u := cliAt(t, west)
+	east.CreateTenant("east")
+	east.CreateNamespace(harness.Namespace, "east")
+	f.Configure(west)
+	f.Register(east)
+	statusShows(u, "status", 2, `west → east .* waiting`, `\nDegraded: .*start or stop the replication of acme/everywhere.*set-clusters.*\n$`)
+	cliAt(t, east).ok("admin tenants update acme -c west,east")
+	cliAt(t, east).ok("admin namespaces set-clusters -c west,east", harness.Namespace)
+	west.WaitApplied(east)
+
+	f.Cut(west, east)
+	for i, r := range f.Regions {
+		r.MustCall(http.MethodPost, harness.NamespacePath(harness.Namespace)+"/messageTTL", fmt.Sprint(1000+i))
+	}
+	f.Heal(west, east)
+	statusShows(u, "status", 0, `Note: The configuration has \d+ conflict`)
+	west.WaitMetric(func(n float64) bool { return n > 0 }, "parallax_sync_conflicts")
+
+	const history = "persistent://acme/old/events"
+	west.CreateNamespace("acme/old", "west")
+	west.Consumer(history, "keeps")
+	west.Stream(pulsar.ProducerOptions{Topic: history, DisableBatching: true}).Send(4)
+	west.MustCall(http.MethodPost, "/admin/v2/federation/controls/pause?to=east", "")
+	west.MustCall(http.MethodPost, harness.NamespacePath("acme/old")+"/replication?backfill=true", `["west", "east"]`)
+	statusShows(u, "status", 0, "paused for everything", "west → east is backfilling: 0% done, 4 of 4 entries to go")
+	require.Equal(t, 4.0, west.Metric("parallax_link_backfill_entries"))
 }
