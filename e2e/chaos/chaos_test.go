@@ -44,7 +44,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func summary(h history.History) string {
-	var sent, reconnects, stored int
+	var sent, reconnects, stored, dropped int
 	for _, p := range h.Producers {
 		reconnects += p.Reconnects
 		for _, sends := range p.Sends {
@@ -54,7 +54,10 @@ func summary(h history.History) string {
 	for _, log := range h.Logs {
 		stored += len(log)
 	}
-	return fmt.Sprintf("%d messages, %d reconnects, %d copies", sent, reconnects, stored)
+	for _, count := range h.Counts {
+		dropped += count.Dropped
+	}
+	return fmt.Sprintf("%d messages, %d reconnects, %d copies, %d entries given up", sent, reconnects, stored, dropped)
 }
 
 // requireEvidence shows that the run recorded enough to be judged: had any
