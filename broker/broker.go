@@ -191,6 +191,7 @@ func (b *Broker) Start(ctx context.Context) error {
 	if err := b.join(ctx); err != nil {
 		return err
 	}
+	b.opts.Federation.UseStorage(regionStorage{b})
 	b.spawn(b.followConfiguration)
 	b.spawn(b.keep)
 	b.spawn(b.sweepRegularly)

@@ -35,7 +35,7 @@ func (b *Broker) CreatePartitioned(ctx context.Context, base names.Topic, n int,
 // GrowPartitioned raises a topic's partition count to n and, unless localOnly,
 // asks the namespace's other regions to do the same.
 func (b *Broker) GrowPartitioned(ctx context.Context, base names.Topic, n int, localOnly bool) error {
-	if err := b.checkNamespace(ctx, base.Namespace); err != nil {
+	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, base.Namespace) }); err != nil {
 		return err
 	}
 	switch _, err := b.Partitions(ctx, base, false); {

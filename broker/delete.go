@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"parallax/federation"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 )
@@ -38,7 +39,7 @@ func (b *Broker) DeleteTopicKeepingSchemas(ctx context.Context, name names.Topic
 
 // DeletePartitioned deletes a partitioned topic in this region, on DeleteTopic's terms.
 func (b *Broker) DeletePartitioned(ctx context.Context, base names.Topic, force bool) error {
-	if err := b.DeletePartitionedKeepingSchemas(ctx, base, force); err != nil {
+	if err := b.DeletePartitionedKeepingSchemas(ctx, base, force); err != nil || !b.opts.Federation.View().HasNamespace(base.Namespace) {
 		return err
 	}
 	return b.deleteSchemas(ctx, base, force)
@@ -46,13 +47,20 @@ func (b *Broker) DeletePartitioned(ctx context.Context, base names.Topic, force 
 
 // DeletePartitionedKeepingSchemas leaves the schemas to the next topic of that name.
 func (b *Broker) DeletePartitionedKeepingSchemas(ctx context.Context, base names.Topic, force bool) error {
+	gone := b.opts.Federation.DeletedElsewhere(federation.OfTopic(base))
 	if err := b.checkNamespace(ctx, base.Namespace); err != nil {
+		if gone {
+			return nil
+		}
 		return err
 	}
 	parts := partitionRange(base, 0, b.opts.Federation.View().Partitions(base))
 	if len(parts) == 0 {
 		if n, err := b.Partitions(ctx, base, false); err == nil && n == 0 {
 			return fault.New(fault.Conflict, "%s is a non-partitioned topic: delete it as one", base)
+		}
+		if gone {
+			return nil
 		}
 		return fault.New(fault.NotFound, "partitioned topic %s does not exist", base)
 	}
@@ -116,9 +124,18 @@ func (b *Broker) deleteLog(ctx context.Context, s *slot) error {
 // DeleteNamespace deletes a namespace that has no topics. Like Pulsar with its
 // default settings, it does not delete topics along with it, even with force.
 func (b *Broker) DeleteNamespace(ctx context.Context, ns names.Namespace, force bool) error {
+	if b.opts.Federation.DeletedElsewhere(federation.OfNamespace(ns)) {
+		return nil
+	}
 	if err := b.deleteIfEmpty(ctx, ns, force); err != nil {
 		return err
 	}
+	b.clearNamespace(ctx, ns)
+	return nil
+}
+
+// clearNamespace removes a deleted namespace's schemas and bundles.
+func (b *Broker) clearNamespace(ctx context.Context, ns names.Namespace) {
 	if err := b.schemas.DeleteNamespace(context.WithoutCancel(ctx), ns); err != nil {
 		b.opts.Log.Warn("a deleted namespace's schemas remain, and are used if it is created again", "namespace", ns, "error", err)
 	}
@@ -143,7 +160,6 @@ func (b *Broker) DeleteNamespace(ctx context.Context, ns names.Namespace, force 
 	if err != nil {
 		b.opts.Log.Warn("a deleted namespace's bundles remain, and are used if it is created again", "namespace", ns, "error", err)
 	}
-	return nil
 }
 
 func (b *Broker) deleteIfEmpty(ctx context.Context, ns names.Namespace, force bool) error {

@@ -135,10 +135,11 @@ func (b *Broker) checkCreatable(v *federation.View, name names.Topic, create cre
 	if err := v.CheckNoDeletionDue(name, b.opts.Region.Name); err != nil {
 		return err
 	}
-	if create != aheadOfCount {
-		if err := b.checkLoggable(v, name); err != nil {
-			return err
-		}
+	if create == aheadOfCount { // also in a region that was dropped, whose subscriptions may be needed again
+		return v.CheckNamespace(name.Namespace)
+	}
+	if err := b.checkLoggable(v, name); err != nil {
+		return err
 	}
 	if create == ifPartition && !isPartition(v, name) {
 		return notFound(name)

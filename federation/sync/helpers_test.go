@@ -118,6 +118,8 @@ type region struct {
 func (r *region) Leads() bool            { return !r.follower }
 func (r *region) Spread(context.Context) {}
 
+func (r *region) ClearNamespaces(context.Context, []names.Namespace) {}
+
 // start begins a region with no data, as a first start does.
 func (w *world) start(name string, off bool) *region {
 	t := w.t

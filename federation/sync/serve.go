@@ -160,6 +160,10 @@ func (s *Service) take(ctx context.Context, from string, records []federation.Ke
 	if l := s.linkTo(from); l != nil {
 		l.received.Add(uint64(len(records)))
 	}
+	before := s.config.View()
 	merged, err := s.config.Merge(ctx, from, records)
+	if after := s.config.View(); after != before { // also after an error, which may have stored a part
+		s.broker.ClearNamespaces(ctx, slices.DeleteFunc(before.AllNamespaces(), after.HasNamespace))
+	}
 	return merged.Refused, err
 }

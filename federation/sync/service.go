@@ -25,6 +25,7 @@ import (
 
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/internal/names"
 )
 
 // Options configure a Service.
@@ -42,6 +43,8 @@ type Broker interface {
 	Leads() bool
 	// Spread puts the stored configuration in force at every broker.
 	Spread(ctx context.Context)
+	// ClearNamespaces removes what is left of namespaces that a merge has deleted.
+	ClearNamespaces(ctx context.Context, deleted []names.Namespace)
 }
 
 // Service is one broker's part in the exchange. It is safe for concurrent use.
