@@ -25,16 +25,30 @@ func newBuilder(from *View) *builder {
 }
 
 func (b *builder) apply(stored topology.Record) error {
-	kind, name, err := parseKey(stored.Key)
-	if kind == "" {
+	if kind, _, err := parseKey(stored.Key); kind == "" {
 		return err
 	}
 	r, err := recordFormat.Decode(stored)
 	if err != nil {
 		return err
 	}
+	return b.applyRecord(stored.Key, r)
+}
+
+func (b *builder) applyRecord(key string, r policy.Record) error {
+	kind, name, err := parseKey(key)
+	if kind == "" {
+		return err
+	}
+	if found := conflictsOf(key, kind, name, r); found != nil || b.view.conflicts[key] != nil {
+		b.own(ownsConflicts)
+		put(b.view.conflicts, key, found, found != nil)
+	}
+	if keptElsewhere(r, b.view.local) || r.Field(fieldWholeIn+b.view.local) != "" {
+		r = policy.Record{}
+	}
 	if err := b.set(kind, name, r); err != nil {
-		return fmt.Errorf("metadata record %q: %w", stored.Key, err)
+		return fmt.Errorf("metadata record %q: %w", key, err)
 	}
 	return nil
 }
@@ -42,8 +56,8 @@ func (b *builder) apply(stored topology.Record) error {
 func (b *builder) set(kind string, name []string, r policy.Record) error {
 	b.own(kind)
 	switch kind {
-	case kindCluster:
-		put(b.view.clusters, name[0], readCluster(name[0], r), r.Live())
+	case kindCluster, kindRegistered:
+		b.setCluster(kind, name[0], r)
 	case kindTenant:
 		put(b.view.tenants, name[0], readTenant(name[0], r), r.Live())
 		b.changedTenant[name[0]] = true
@@ -54,11 +68,14 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		if err != nil {
 			return err
 		}
-		put(b.view.namespaces, ns, b.place(ns, placement{listed: r.Members(listClusters), persistence: persistence, backfills: readBackfills(r)}), r.Live())
+		listed, _ := r.MembersOrLast(listClusters)
+		p := placement{listed: listed, allowed: splitClusters(r.Field(fieldAllowedClusters)), persistence: persistence, backfills: readBackfills(r)}
+		put(b.view.namespaces, ns, b.place(ns, p), r.Live())
 		return b.setCustom(OfNamespace(ns), r)
 	case kindPartitioned:
 		b.setPartitions(topicNamed(name), r.Count(countPartitions))
 	case kindTopic:
+		b.setOwnClusters(topicNamed(name), splitClusters(r.Field(fieldOwnClusters)))
 		return b.setCustom(Scope{topicNamed(name)}, r)
 	case kindStanding:
 		b.view.standings[name[0]] = readStanding(r)
@@ -98,9 +115,21 @@ func (b *builder) finish() (*View, bool) {
 			}
 		}
 	}
+	if b.ownKinds[kindNamespace] {
+		b.own(ownsClusters)
+		for t, p := range b.view.ownClusters {
+			b.view.ownClusters[t] = b.placeTopic(t, p)
+		}
+	}
 	view := b.view
 	return &view, len(b.ownKinds) > 0
 }
+
+// The maps that no one kind of record has to itself.
+const (
+	ownsClusters  = "own clusters"
+	ownsConflicts = "own conflicts"
+)
 
 // own makes the map of one kind safe to change.
 func (b *builder) own(kind string) {
@@ -110,7 +139,11 @@ func (b *builder) own(kind string) {
 	b.ownKinds[kind] = true
 	switch v := &b.view; kind {
 	case kindCluster:
-		v.clusters = maps.Clone(v.clusters)
+		v.clusters, v.acquaintances = maps.Clone(v.clusters), maps.Clone(v.acquaintances)
+	case ownsClusters:
+		v.ownClusters = maps.Clone(v.ownClusters)
+	case ownsConflicts:
+		v.conflicts = maps.Clone(v.conflicts)
 	case kindTenant:
 		v.tenants = maps.Clone(v.tenants)
 	case kindNamespace:
@@ -132,6 +165,9 @@ func (b *builder) own(kind string) {
 
 func (b *builder) place(ns names.Namespace, p placement) placement {
 	p.replicas = policy.Replicas(p.listed, b.view.tenants[ns.Tenant].AllowedClusters, b.view.local)
+	if p.allowed != nil {
+		p.replicas = policy.Replicas(p.replicas, p.allowed, b.view.local)
+	}
 	return p
 }
 

@@ -23,25 +23,60 @@ type Cluster struct {
 	ListenerName     string // the advertised listener that replication asks it for, or ""
 }
 
-// CreateCluster registers a cluster, or takes over one that only discovery has written.
+// CreateCluster registers a cluster. One that only discovery has written, or that
+// only arrived from another region, gets these addresses in this region.
 func (c *Config) CreateCluster(ctx context.Context, cluster Cluster) error {
 	if err := cluster.check(); err != nil {
 		return err
 	}
-	return c.create(ctx, clusterObject(cluster.Name), cluster.fill)
+	return c.transact(ctx, func(d *draft) error {
+		if err := d.view().CheckMember(cluster.Name); err != nil {
+			return err
+		}
+		known := d.view().acquaintances[cluster.Name]
+		if known.byOperator {
+			return clusterObject(cluster.Name).taken()
+		}
+		return d.setCluster(cluster, acquaintance{own: known.shared, shared: cluster}.cluster())
+	})
 }
 
-// UpdateCluster replaces a cluster's addresses. An empty one is left to discovery.
+// UpdateCluster replaces a cluster's addresses, here and in the regions that have
+// none of their own. An empty one is left to discovery.
 func (c *Config) UpdateCluster(ctx context.Context, cluster Cluster) error {
 	if err := cluster.check(); err != nil {
 		return err
 	}
-	return c.update(ctx, clusterObject(cluster.Name), cluster.fill)
+	return c.transact(ctx, func(d *draft) error {
+		if _, err := d.view().FindCluster(cluster.Name); err != nil {
+			return err
+		}
+		return d.setCluster(cluster, cluster)
+	})
 }
 
-// DeleteCluster forgets a cluster's addresses. Lists that name it keep it, as in Pulsar.
+func (d *draft) setCluster(own, shared Cluster) error {
+	if err := d.edit(clusterKey(own.Name), own.fill); err != nil {
+		return err
+	}
+	return d.edit(registeredKey(own.Name), shared.register)
+}
+
+// DeleteCluster forgets a cluster's addresses, in every region but that cluster
+// itself. Lists that name it keep it, as in Pulsar.
 func (c *Config) DeleteCluster(ctx context.Context, name string) error {
-	return c.update(ctx, clusterObject(name), tombstone)
+	return c.transact(ctx, func(d *draft) error {
+		if _, err := d.view().FindCluster(name); err != nil {
+			if r, _ := d.record(registeredKey(name)); deletedElsewhere(r, c.local) {
+				return nil
+			}
+			return err
+		}
+		if err := d.edit(clusterKey(name), forgetCluster); err != nil {
+			return err
+		}
+		return d.edit(registeredKey(name), tombstone)
+	})
 }
 
 // FindCluster returns a cluster's record, or a fault.NotFound.
@@ -64,7 +99,7 @@ func (c Cluster) check() error {
 }
 
 func (c Cluster) fill(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
-	return c.setAddresses(r, at).SetField(fieldListener, c.ListenerName, at), nil
+	return c.setAddresses(r.Create(at), at).SetField(fieldListener, c.ListenerName, at), nil
 }
 
 func readCluster(name string, r policy.Record) Cluster {

@@ -13,6 +13,7 @@
 //
 //	federation/head
 //	federation/clusters/CLUSTER
+//	federation/registered/CLUSTER
 //	federation/tenants/TENANT
 //	federation/namespaces/TENANT/NAMESPACE
 //	federation/partitioned/TENANT/NAMESPACE/DOMAIN/TOPIC
@@ -21,7 +22,12 @@
 //	federation/links/FROM/TO/TARGET
 //
 // A deleted record stays as a tombstone, so no key is ever removed. Keys of
-// other kinds are left alone.
+// other kinds are stored and passed on unread.
+//
+// Regions exchange all but the head, clusters and isolation through Shared and
+// Merge. Those that have merged each other's records read the same configuration,
+// except for their own addresses and for what one of them had to keep because it
+// still stores messages under it. Conflicts lists the edits that lost unseen.
 package federation
 
 import (
@@ -33,7 +39,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"parallax/federation/policy"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -52,11 +57,15 @@ type Config struct {
 	refreshesBegun atomic.Uint64
 	refreshed      uint64 // the number of the last that succeeded; guarded by the token
 
+	storage atomic.Pointer[Storage]
+	draft   *draft // if set, takes the writes in place of meta
+
 	view atomic.Pointer[View] // stored under mu
 
 	mu        sync.Mutex
 	head      head                       // of the state that view shows; its Writes never falls
 	records   map[string]topology.Record // that state, by key
+	digests   map[string]uint64          // of the shared ones
 	listeners map[*func()]struct{}
 }
 
@@ -75,6 +84,7 @@ func Open(ctx context.Context, meta topology.Store, local string, log *slog.Logg
 		writing:    make(chan struct{}, 1),
 		refreshing: make(chan struct{}, 1),
 		records:    map[string]topology.Record{},
+		digests:    map[string]uint64{},
 		listeners:  map[*func()]struct{}{},
 	}
 	c.view.Store(emptyView(local))
@@ -169,6 +179,9 @@ func (c *Config) install(h head, records []topology.Record) ([]*func(), error) {
 	c.head = h
 	for _, r := range changed {
 		c.records[r.Key] = r
+		if isShared(r.Key) {
+			c.digests[r.Key] = digestOf(r)
+		}
 	}
 	view, isNew := next.finish()
 	if !isNew {
@@ -177,22 +190,4 @@ func (c *Config) install(h head, records []topology.Record) ([]*func(), error) {
 	view.writes = h.Writes
 	c.view.Store(view)
 	return slices.Collect(maps.Keys(c.listeners)), nil
-}
-
-// state is all that a write to one key depends on, taken at one instant.
-type state struct {
-	head    head
-	view    *View
-	record  policy.Record
-	version topology.Version // of record
-}
-
-func (c *Config) stateOf(key string) (state, error) {
-	c.mu.Lock()
-	stored := c.records[key]
-	s := state{head: c.head, view: c.View(), version: stored.Version}
-	c.mu.Unlock()
-	var err error
-	s.record, err = recordFormat.Decode(stored)
-	return s, err
 }

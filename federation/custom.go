@@ -3,6 +3,7 @@ package federation
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"parallax/federation/policy"
 	"parallax/internal/names"
@@ -144,11 +145,35 @@ func (s Scope) checkDomain(o *policy.Overrides) error {
 	return nil
 }
 
-// ForgetTopic removes a deleted topic's rules and properties. If the View shows
-// none, the store is not asked.
+// ForgetTopic removes the rules, properties and clusters of a topic that this
+// region has deleted. A region that still stores the topic brings them back. If
+// the View shows none, the store is not asked.
 func (c *Config) ForgetTopic(ctx context.Context, base names.Topic) error {
-	if c.View().customs[Scope{base}] == nil {
+	if err := c.forgetTopic(ctx, base, func(policy.Record) bool { return true }); err != nil {
+		return err
+	}
+	// A count that the topic stood in the way of applies now.
+	if count, _ := c.newDraft().record(partitionedKey(base)); count.Field(fieldWholeIn+c.local) == "" {
 		return nil
 	}
-	return c.write(ctx, topicKey(base), tombstone)
+	return c.write(ctx, partitionedKey(base), setField(fieldWholeIn+c.local, ""))
+}
+
+// ForgetLeftovers is ForgetTopic before a topic is created. It leaves what another
+// region has had a hand in, which is about the same topic there.
+func (c *Config) ForgetLeftovers(ctx context.Context, base names.Topic) error {
+	return c.forgetTopic(ctx, base, func(r policy.Record) bool { return r.OnlyFrom(c.local) })
+}
+
+func (c *Config) forgetTopic(ctx context.Context, base names.Topic, may func(policy.Record) bool) error {
+	if v := c.View(); v.customs[Scope{base}] == nil && v.TopicClusters(base) == nil {
+		return nil
+	}
+	return c.write(ctx, topicKey(base), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+		// A list that leaves this region out is the other regions' to remove.
+		if own := v.TopicClusters(base); !may(r) || own != nil && !slices.Contains(own, c.local) {
+			return r, nil
+		}
+		return r.Delete(at), nil
+	})
 }

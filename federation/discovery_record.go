@@ -36,9 +36,9 @@ func (c Cluster) addresses() map[string]string {
 }
 
 // discover is discovery's edit. It sets only addresses that are empty or its own.
-func (c Cluster) discover(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+func (c Cluster) discover(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 	if !r.Live() {
-		if deleted := r.Latest() != (policy.Stamp{}); deleted {
+		if deleted := r.Latest() != (policy.Stamp{}); deleted && !v.hasCluster(c.Name) {
 			return r, nil
 		}
 		r = r.Create(at).SetField(fieldOnlyDiscovered, "true", at)

@@ -15,7 +15,7 @@ const (
 )
 
 // A new field, count, list or kind of record needs no new format, since older
-// releases carry those along. A change to the shape of these types does.
+// releases carry those along. A change that they would misread does.
 const (
 	recordFormat = topology.Format[policy.Record](1)
 	headFormat   = topology.Format[head](1)
@@ -33,7 +33,18 @@ const (
 )
 
 // nameParts is how many segments follow each kind in a key.
-var nameParts = map[string]int{kindCluster: 1, kindTenant: 1, kindNamespace: 2, kindPartitioned: 4, kindIsolation: 2, kindTopic: 4, kindLink: 3, kindStanding: 1, kindOrder: 2}
+var nameParts = map[string]int{kindCluster: 1, kindRegistered: 1, kindTenant: 1, kindNamespace: 2, kindPartitioned: 4, kindIsolation: 2, kindTopic: 4, kindLink: 3, kindStanding: 1, kindOrder: 2}
+
+// regional are the kinds that each region keeps to itself.
+var regional = map[string]bool{kindOf(headKey): true, kindCluster: true, kindIsolation: true}
+
+func isShared(key string) bool { return !regional[kindOf(key)] }
+
+// kindOf returns a key's kind, known or not.
+func kindOf(key string) string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(key, keyPrefix), "/")
+	return kind
+}
 
 func clusterKey(name string) string { return keyOf(kindCluster, name) }
 

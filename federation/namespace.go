@@ -23,6 +23,7 @@ func (c *Config) CreateNamespace(ctx context.Context, ns names.Namespace, cluste
 // Policies are what a namespace can be given as it is created.
 type Policies struct {
 	Clusters    []string
+	Allowed     []string     // nil for all that the tenant allows
 	Persistence *Persistence // nil for the brokers' default
 	Custom
 }
@@ -32,7 +33,17 @@ func (c *Config) CreateNamespaceWith(ctx context.Context, ns names.Namespace, p 
 	if _, err := names.NewNamespace(ns.Tenant, ns.Name); err != nil {
 		return err
 	}
-	return c.create(ctx, namespaceObject(ns), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+	return c.transact(ctx, func(d *draft) error {
+		o := namespaceObject(ns)
+		if err := d.edit(o.key, o.creation(p.fill(ns))); err != nil {
+			return err
+		}
+		return d.edit(tenantKey(ns.Tenant), spread) // if only this region had kept it
+	})
+}
+
+func (p Policies) fill(ns names.Namespace) edit {
+	return func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		if p.Persistence != nil {
 			if err := p.Persistence.Check(); err != nil {
 				return r, err
@@ -50,15 +61,17 @@ func (c *Config) CreateNamespaceWith(ctx context.Context, ns names.Namespace, p 
 		switch {
 		case err != nil:
 			return r, err
-		case !policy.OnlyLocal(p.Clusters, c.local):
-			return setClusters(v, tenant, r, p.Clusters, at)
-		case !slices.Contains(tenant.AllowedClusters, c.local):
+		case !policy.OnlyLocal(p.Clusters, v.local):
+			if r, err = setClusters(v, tenant, r, p.Clusters, at); err != nil {
+				return r, err
+			}
+		case !slices.Contains(tenant.AllowedClusters, v.local):
 			return r, fault.New(fault.Forbidden,
 				"tenant %q does not allow this cluster, %q: allow it, or create the namespace with clusters from %v",
-				tenant.Name, c.local, tenant.AllowedClusters)
+				tenant.Name, v.local, tenant.AllowedClusters)
 		}
-		return r, nil
-	})
+		return setAllowedClusters(v, ns, r, p.Allowed, at)
+	}
 }
 
 // SetClusters replaces a namespace's list of clusters, which must be registered
@@ -77,11 +90,18 @@ func (c *Config) SetClusters(ctx context.Context, ns names.Namespace, clusters [
 // topics are not recorded here, so the caller checks for those.
 func (c *Config) DeleteNamespace(ctx context.Context, ns names.Namespace) error {
 	o := namespaceObject(ns)
-	return c.update(ctx, o, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
-		if left := v.PartitionedTopics(ns); len(left) > 0 {
-			return r, fault.New(fault.Conflict, "%s still has partitioned topics, such as %s: delete them first", o, left[0])
+	return c.transact(ctx, func(d *draft) error {
+		if left := d.view().PartitionedTopics(ns); len(left) > 0 && d.view().HasNamespace(ns) {
+			return fault.New(fault.Conflict, "%s still has partitioned topics, such as %s: delete them first", o, left[0])
 		}
-		return r.Delete(at), nil
+		err := d.remove(o, tombstone)
+		// The policies of other regions' topics would pass to the next namespace of this name.
+		for _, key := range d.keys(keyOf(kindTopic, ns.Tenant, ns.Name) + "/") {
+			if err == nil {
+				err = d.edit(key, tombstone)
+			}
+		}
+		return err
 	})
 }
 
@@ -115,5 +135,5 @@ func setClusters(v *View, t Tenant, r policy.Record, clusters []string, at polic
 	if err := policy.CheckReplicas(clusters, v.hasCluster, t.Name, t.AllowedClusters); err != nil {
 		return r, err
 	}
-	return r.SetMembers(listClusters, clusters, at), nil
+	return r.SetMembers(listClusters, clusters, at), policy.CheckWithin(clusters, splitClusters(r.Field(fieldAllowedClusters)), fault.BadRequest)
 }

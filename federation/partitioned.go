@@ -67,15 +67,16 @@ func (c *Config) AdoptPartitioned(ctx context.Context, base names.Topic, n int, 
 	}
 	return c.write(ctx, partitionedKey(base), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		if !r.Live() {
-			r = r.Create(at).SetField(fieldAdoptedFrom, from, at)
+			r = r.Create(at).SetField(fieldAdoptedIn+c.local, from, at)
 		}
 		return r.Grow(countPartitions, n, at), v.CheckNamespace(base.Namespace)
 	})
 }
 
-// DeletePartitioned forgets that a topic is partitioned. The caller deletes the partitions.
+// DeletePartitioned forgets that a topic is partitioned. The caller deletes the
+// partitions. A region that stores any of them keeps its count.
 func (c *Config) DeletePartitioned(ctx context.Context, base names.Topic) error {
-	return c.update(ctx, partitionedObject(base), tombstone)
+	return c.remove(ctx, partitionedObject(base), tombstone)
 }
 
 func partitionedObject(base names.Topic) object {

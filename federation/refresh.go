@@ -11,6 +11,9 @@ import (
 // store, when it was called. That costs one read if nothing has changed, and
 // callers that overlap share reads.
 func (c *Config) Refresh(ctx context.Context) error {
+	if c.draft != nil {
+		return nil
+	}
 	tooEarly := c.refreshesBegun.Load() // these may have read before a write that the caller knows of
 	select {
 	case c.refreshing <- struct{}{}:

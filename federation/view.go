@@ -22,19 +22,29 @@ type View struct {
 	standings   map[string]Standing
 	orders      map[string]Order                  // by key; those that are not finished
 	links       map[LinkScope]policy.LinkControls // none is empty
-	fences      policy.Fences                     // of the local cluster, sorted by name
+
+	acquaintances map[string]acquaintance   // what clusters is made of
+	ownClusters   map[names.Topic]placement // of the topics that have a list
+	conflicts     map[string][]Conflict     // by key; none is empty
+
+	fences policy.Fences // of the local cluster, sorted by name
 }
 
 // placement is where a namespace is, among clusters and on bookies.
 type placement struct {
 	listed      []string    // nil if never set
-	replicas    []string    // listed, limited by the tenant
+	allowed     []string    // by the namespace; nil if not set
+	replicas    []string    // listed, limited by allowed and by the tenant
 	persistence Persistence // zero if not set
 	backfills   []Backfill  // that stand
 }
 
 func emptyView(local string) *View {
 	return &View{
+		acquaintances: map[string]acquaintance{},
+		ownClusters:   map[names.Topic]placement{},
+		conflicts:     map[string][]Conflict{},
+
 		local:       local,
 		clusters:    map[string]Cluster{},
 		tenants:     map[string]Tenant{},
@@ -102,13 +112,11 @@ func (v *View) HasNamespace(ns names.Namespace) bool {
 }
 
 // Replicas returns the clusters that a namespace is in: its list, limited by
-// its tenant's. It is nil only for a missing namespace. The slice is sorted
+// its allowed clusters and its tenant's. It is nil only for a missing namespace.
+// The slice is sorted
 // and shared, so the caller must not change it. A cluster whose record was
 // deleted stays here, so that what it is owed is kept.
 func (v *View) Replicas(ns names.Namespace) []string { return v.namespaces[ns].replicas }
-
-// TopicReplicas is Replicas for one topic, or a partition of it.
-func (v *View) TopicReplicas(t names.Topic) []string { return v.Replicas(t.Namespace) }
 
 // Partitions returns a topic's count of partitions, or 0 if it is not partitioned.
 func (v *View) Partitions(base names.Topic) int { return v.partitioned[base.Namespace][base] }

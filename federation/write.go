@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxResends = 5 // of a commit whose outcome is unknown
+	headRoom   = 4 << 10 // of a commit
+	maxResends = 5       // of a commit whose outcome is unknown
 	firstPause = 2 * time.Millisecond
 	maxPause   = 250 * time.Millisecond
 )
@@ -24,65 +25,95 @@ type edit func(v *View, old policy.Record, at policy.Stamp) (policy.Record, erro
 
 // write applies an edit to the record at key. One that changes nothing writes nothing.
 func (c *Config) write(ctx context.Context, key string, e edit) error {
+	return c.transact(ctx, func(d *draft) error { return d.edit(key, e) })
+}
+
+// transact stores what change stages, unless it refuses. Like an edit, change is pure.
+func (c *Config) transact(ctx context.Context, change func(*draft) error) error {
+	if c.draft != nil {
+		defer func() { c.view.Store(c.draft.view()) }()
+		return change(c.draft)
+	}
 	select {
 	case c.writing <- struct{}{}:
 		defer func() { <-c.writing }()
 	case <-ctx.Done():
 		return notMade(ctx.Err())
 	}
+	stored := 0
 	for attempt := 0; ; attempt++ {
-		err := c.attempt(ctx, key, e)
-		if !errors.Is(err, topology.ErrConflict) {
-			return err
+		n, err := c.attempt(ctx, change)
+		stored += n
+		if errors.Is(err, topology.ErrConflict) {
+			if err = pause(ctx, attempt); err == nil {
+				continue
+			}
+			err = notMade(err)
 		}
-		if err := pause(ctx, attempt); err != nil {
-			return notMade(err)
+		if err != nil && stored > 0 {
+			return fmt.Errorf("after %d records were stored: %w", stored, err)
 		}
+		return err
 	}
 }
 
-// attempt returns topology.ErrConflict if another write came first.
-func (c *Config) attempt(ctx context.Context, key string, e edit) error {
-	s, err := c.freshState(ctx, key)
-	if err != nil {
-		return err
-	}
-	at := s.head.Clock.Next(time.Now(), c.local)
-	record, err := e(s.view, s.record, at)
-	if err != nil || record.Latest() != at {
-		return err
-	}
-	value, err := recordFormat.Marshal(record)
-	if err != nil {
-		return err
-	}
-	if len(value) > topology.MaxValueSize {
-		return fault.New(fault.TooLarge, "the record would take %d bytes, with the list members that it once had; the limit is %d",
-			len(value), topology.MaxValueSize)
-	}
-	return c.commit(ctx, s, s.head.next(at), key, value)
-}
-
-// freshState returns a state that has every write finished so far, whoever
-// made it, so that no refusal rests on a View that lags.
-func (c *Config) freshState(ctx context.Context, key string) (state, error) {
+// attempt returns how many records it stored, and topology.ErrConflict if another
+// write came first. It begins with every write finished so far, whoever made it,
+// so that no refusal rests on a View that lags.
+func (c *Config) attempt(ctx context.Context, change func(*draft) error) (stored int, _ error) {
 	if err := c.catchUp(ctx); err != nil {
-		return state{}, err
+		return 0, err
 	}
-	return c.stateOf(key)
+	d := c.newDraft()
+	if err := change(d); d.stale {
+		return 0, topology.ErrConflict
+	} else if err != nil {
+		return 0, err
+	}
+	h := d.base
+	for left := d.changes(); len(left) > 0; {
+		n := fitting(left)
+		proposed := h.next(d.clock)
+		if err := c.commit(ctx, h.version, proposed, left[:n]); err != nil {
+			return stored, err
+		}
+		stored, left = stored+n, left[n:]
+		c.mu.Lock()
+		h = c.head
+		c.mu.Unlock()
+		if len(left) > 0 && h.Writes != proposed.Writes {
+			return stored, topology.ErrConflict
+		}
+	}
+	return stored, nil
 }
 
-// commit stores a record with the head that follows s's.
+// fitting returns how many of the changes go into one commit, beside the head.
+func fitting(changes []change) (n int) {
+	for size := headRoom; n < min(len(changes), topology.MaxOps-1); n++ {
+		if size += changes[n].op().Size(); size > topology.MaxCommitSize && n > 0 {
+			break
+		}
+	}
+	return n
+}
+
+func (c change) op() topology.Op { return topology.Put(c.Key, c.value, c.over) }
+
+// commit stores records, with a head in place of the one whose version is over.
 //
 // When the outcome is unknown, reading cannot settle it, since the commit may
 // still be on its way. Sending it again can: at most one copy passes the
 // compare-and-swap, and after a conflict the head says whether one did.
-func (c *Config) commit(ctx context.Context, s state, proposed head, key string, value []byte) error {
+func (c *Config) commit(ctx context.Context, over topology.Version, proposed head, changes []change) error {
 	headValue, err := headFormat.Marshal(proposed)
 	if err != nil {
 		return err
 	}
-	ops := []topology.Op{topology.Put(headKey, headValue, s.head.version), topology.Put(key, value, s.version)}
+	ops := []topology.Op{topology.Put(headKey, headValue, over)}
+	for _, change := range changes {
+		ops = append(ops, change.op())
+	}
 	version, err := c.meta.Commit(ctx, ops...)
 	resends := 0
 	for ; errors.Is(err, topology.ErrUnknown) && resends < maxResends && pause(ctx, resends) == nil; resends++ {
@@ -90,10 +121,11 @@ func (c *Config) commit(ctx context.Context, s state, proposed head, key string,
 	}
 	switch {
 	case err == nil:
-		return c.advance([]topology.Record{
-			{Key: headKey, Value: headValue, Version: version},
-			{Key: key, Value: value, Version: version},
-		})
+		written := make([]topology.Record, len(ops))
+		for i, op := range ops {
+			written[i] = topology.Record{Key: op.Key, Value: op.Value, Version: version}
+		}
+		return c.advance(written)
 	case errors.Is(err, topology.ErrConflict):
 		return c.settle(ctx, proposed, resends > 0)
 	case resends > 0 || errors.Is(err, topology.ErrUnknown):

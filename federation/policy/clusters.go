@@ -68,6 +68,17 @@ func CheckReplicas(named []string, known func(cluster string) bool, tenant strin
 	return nil
 }
 
+// CheckWithin checks clusters against a namespace's allowed ones, which are nil if it has none.
+func CheckWithin(named, allowed []string, refusal fault.Kind) error {
+	for _, cluster := range named {
+		if allowed != nil && !slices.Contains(allowed, cluster) {
+			return fault.New(refusal, "cluster %q is not among the namespace's allowed clusters, which are %v: add it with `namespaces set-allowed-clusters`",
+				cluster, allowed)
+		}
+	}
+	return nil
+}
+
 func unknownCluster(kind fault.Kind, name string) error {
 	return fault.New(kind, "cluster %.300q does not exist: register it first with \"clusters create\"", name)
 }

@@ -9,9 +9,17 @@ import (
 type Cell[T comparable] struct {
 	Value T     `json:"value"`
 	Stamp Stamp `json:"stamp"`
-	// Replaced is what the writer saw here, which tells an edit that was
-	// overruled from one that lost unseen. Replaced < Stamp.
+	// Replaced is what the writer saw here. Replaced < Stamp.
 	Replaced Stamp `json:"replaced,omitzero"`
+	// Life is the creation of the record that the writer knew of. It is zero
+	// where that is the record's own, which is wherever only one region created it.
+	Life Stamp `json:"life,omitzero"`
+	// Fate matters for as long as another edit beats this one.
+	Fate Fate `json:"fate,omitzero"`
+}
+
+func (c Cell[T]) next(value T, at Stamp) Cell[T] {
+	return Cell[T]{Value: value, Stamp: at, Replaced: c.Stamp}
 }
 
 // Record is a cluster, a tenant, a namespace or a partitioned topic.
@@ -34,6 +42,12 @@ type Record struct {
 	Counts map[string]Cell[int] `json:"counts,omitempty"`
 	// Lists keep a removed member as a false cell. No list here is without cells.
 	Lists map[string]map[string]Cell[bool] `json:"lists,omitempty"`
+
+	// Rivals has each region's last edit of each cell, where that is not the one
+	// in force, sorted by place and region.
+	Rivals []Edit `json:"rivals,omitempty"`
+	// Buried has, by region, the time of the last edit that a deletion knew of.
+	Buried map[string]int64 `json:"buried,omitempty"`
 }
 
 // Live reports whether the record was created and not deleted since.
@@ -45,6 +59,9 @@ func (r Record) Latest() Stamp {
 	for _, list := range r.Lists {
 		latest = latest.Later(latestOf(list))
 	}
+	for _, rival := range r.Rivals {
+		latest = latest.Later(rival.Stamp)
+	}
 	return latest
 }
 
@@ -53,7 +70,7 @@ func (r Record) Create(at Stamp) Record {
 	if r.Live() {
 		return r
 	}
-	return Record{Exists: Cell[bool]{true, at, r.Exists.Stamp}}
+	return Record{Exists: Cell[bool]{Value: true, Stamp: at, Replaced: r.Exists.Stamp}, Buried: r.buryAll()}
 }
 
 // Delete turns a live record into a tombstone, which replaces all of it.
@@ -61,7 +78,7 @@ func (r Record) Delete(at Stamp) Record {
 	if !r.Live() {
 		return r
 	}
-	return Record{Exists: Cell[bool]{false, at, r.Latest()}}
+	return Record{Exists: Cell[bool]{Stamp: at, Replaced: r.Latest()}, Buried: r.buryAll()}
 }
 
 // Field returns a field's value, or "" if it was never set.
@@ -70,7 +87,8 @@ func (r Record) Field(name string) string { return r.Fields[name].Value }
 // SetField gives a field of a live record a value.
 func (r Record) SetField(name, value string, at Stamp) Record {
 	if old := r.Fields[name]; old.Value != value {
-		r.Fields = with(r.Fields, name, Cell[string]{value, at, old.Stamp})
+		r.Rivals = r.overwrite(editOf(Place{Kind: AField, Name: name}, old), at)
+		r.Fields = with(r.Fields, name, old.next(value, at))
 	}
 	return r
 }
@@ -81,7 +99,8 @@ func (r Record) Count(name string) int { return r.Counts[name].Value }
 // Grow raises a count of a live record to n, unless it is that high already.
 func (r Record) Grow(name string, n int, at Stamp) Record {
 	if old := r.Counts[name]; old.Value < n {
-		r.Counts = with(r.Counts, name, Cell[int]{n, at, old.Stamp})
+		r.Rivals = r.overwrite(editOf(Place{Kind: ACount, Name: name}, old), at)
+		r.Counts = with(r.Counts, name, old.next(n, at))
 	}
 	return r
 }
@@ -102,20 +121,38 @@ func (r Record) Members(list string) []string {
 	return members
 }
 
+// MembersOrLast is Members for a list that no write leaves empty. Where removals
+// in several regions have done so between them, the latest is ignored, and its
+// stamp is returned too.
+func (r Record) MembersOrLast(list string) (members []string, ignored Stamp) {
+	if members = r.Members(list); members == nil || len(members) > 0 {
+		return members, Stamp{}
+	}
+	ignored = latestOf(r.Lists[list])
+	for name, cell := range r.Lists[list] {
+		if cell.Stamp == ignored {
+			members = append(members, name)
+		}
+	}
+	slices.Sort(members)
+	return members, ignored
+}
+
 // SetMembers makes a list of a live record hold exactly these members.
 func (r Record) SetMembers(list string, members []string, at Stamp) Record {
-	old := r.Lists[list]
-	cells := make(map[string]Cell[bool], len(old)+len(members))
-	for name, cell := range old {
-		if cell.Value {
-			cell = Cell[bool]{false, at, cell.Stamp}
-		}
-		cells[name] = cell
+	wanted := make(map[string]bool, len(members))
+	for name := range r.Lists[list] {
+		wanted[name] = false
 	}
 	for _, name := range members {
-		cell := old[name]
-		if !cell.Value {
-			cell = Cell[bool]{true, at, cell.Stamp}
+		wanted[name] = true
+	}
+	cells := make(map[string]Cell[bool], len(wanted))
+	for name, in := range wanted {
+		cell := r.Lists[list][name]
+		if cell.Value != in {
+			r.Rivals = r.overwrite(editOf(Place{AMember, list, name}, cell), at)
+			cell = cell.next(in, at)
 		}
 		cells[name] = cell
 	}

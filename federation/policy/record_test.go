@@ -92,7 +92,8 @@ func TestEditStampsExactlyWhatItChanges(t *testing.T) {
 	histories(t, func(t *rapid.T, before, after policy.Record, _ plain, at policy.Stamp) {
 		require.Equal(t, encode(t, before) != encode(t, after), after.Latest() == at)
 		if before.Live() != after.Live() {
-			require.Equal(t, policy.Record{Exists: policy.Cell[bool]{Value: after.Live(), Stamp: at, Replaced: before.Latest()}}, after)
+			exists := policy.Cell[bool]{Value: after.Live(), Stamp: at, Replaced: before.Latest()}
+			require.Equal(t, policy.Record{Exists: exists, Buried: after.Buried}, after)
 			return
 		}
 		require.Equal(t, before.Exists, after.Exists)

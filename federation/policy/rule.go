@@ -49,17 +49,20 @@ var (
 	RuleSchemaRequired      = rule("schemaRequired", func(r *Rules) *bool { return &r.SchemaRequired }, either)
 )
 
+const ruleField = "rule."
+
 // anyRule is a Rule of whatever type.
 type anyRule interface {
 	read(Record, *Overrides) error
 	write(Record, *Overrides, Stamp) (Record, error)
 	apply(*Overrides, *Rules)
+	checkIn(*Overrides) error
 }
 
 var everyRule []anyRule
 
 func rule[T comparable](name string, in func(*Rules) *T, check func(T) error) Rule[T] {
-	r := Rule[T]{"rule." + name, 1 << len(everyRule), in, check}
+	r := Rule[T]{ruleField + name, 1 << len(everyRule), in, check}
 	everyRule = append(everyRule, r)
 	return r
 }
@@ -126,6 +129,23 @@ func (r Rule[T]) write(record Record, o *Overrides, at Stamp) (Record, error) {
 		}
 	}
 	return record.SetField(r.field, string(text), at), nil
+}
+
+func (r Rule[T]) checkIn(o *Overrides) error {
+	if value, set := r.Get(*o); set {
+		return r.check(value)
+	}
+	return nil
+}
+
+// Check returns why a rule that o sets cannot have its value, or nil.
+func (o *Overrides) Check() error {
+	for _, r := range everyRule {
+		if err := r.checkIn(o); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Apply puts o's rules in place of those that to has.
