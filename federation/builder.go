@@ -70,6 +70,9 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		}
 		listed, _ := r.MembersOrLast(listClusters)
 		p := placement{listed: listed, allowed: splitClusters(r.Field(fieldAllowedClusters)), persistence: persistence, backfills: readBackfills(r)}
+		if p.failover, err = readFailover(r); err != nil {
+			return err
+		}
 		put(b.view.namespaces, ns, b.place(ns, p), r.Live())
 		return b.setCustom(OfNamespace(ns), r)
 	case kindPartitioned:
@@ -79,6 +82,10 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 		return b.setCustom(Scope{topicNamed(name)}, r)
 	case kindStanding:
 		b.view.standings[name[0]] = readStanding(r)
+	case kindMoves:
+		moves, err := readMoves(r)
+		put(b.view.moves, names.Namespace{Tenant: name[0], Name: name[1]}, moves, moves != nil)
+		return err
 	case kindOrder:
 		return b.setOrder(name, r)
 	case kindLink:
@@ -154,6 +161,8 @@ func (b *builder) own(kind string) {
 		v.customs = maps.Clone(v.customs)
 	case kindStanding:
 		v.standings = maps.Clone(v.standings)
+	case kindMoves:
+		v.moves = maps.Clone(v.moves)
 	case kindOrder:
 		v.orders = maps.Clone(v.orders)
 	case kindLink:

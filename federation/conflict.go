@@ -93,7 +93,7 @@ func (c *Config) ClearConflicts(ctx context.Context, ids ...string) (cleared []C
 }
 
 func conflictsOf(key, kind string, name []string, r policy.Record) (all []Conflict) {
-	if !isShared(key) || kind == kindRegistered { // whose addresses are only defaults
+	if !isShared(key) || kind == kindRegistered || kind == kindMoves { // addresses are only defaults, and a move that lost is no edit
 		return nil
 	}
 	add := func(why ConflictKind, field string, won, lost Side, clear edit) {

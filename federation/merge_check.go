@@ -45,7 +45,7 @@ func checkName(kind string, name []string) (err error) {
 		err = names.CheckCluster(name[0])
 	case kindTenant:
 		err = names.CheckTenant(name[0])
-	case kindNamespace:
+	case kindNamespace, kindMoves:
 		_, err = names.NewNamespace(name[0], name[1])
 	case kindPartitioned, kindTopic:
 		t := topicNamed(name)

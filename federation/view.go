@@ -19,6 +19,7 @@ type View struct {
 	namespaces  map[names.Namespace]placement
 	partitioned map[names.Namespace]map[names.Topic]int // no inner map is empty
 	customs     map[Scope]*Custom                       // none is empty
+	moves       map[names.Namespace][]Move              // as readMoves gives them
 	standings   map[string]Standing
 	orders      map[string]Order                  // by key; those that are not finished
 	links       map[LinkScope]policy.LinkControls // none is empty
@@ -32,11 +33,12 @@ type View struct {
 
 // placement is where a namespace is, among clusters and on bookies.
 type placement struct {
-	listed      []string    // nil if never set
-	allowed     []string    // by the namespace; nil if not set
-	replicas    []string    // listed, limited by allowed and by the tenant
-	persistence Persistence // zero if not set
-	backfills   []Backfill  // that stand
+	listed      []string         // nil if never set
+	allowed     []string         // by the namespace; nil if not set
+	replicas    []string         // listed, limited by allowed and by the tenant
+	persistence Persistence      // zero if not set
+	failover    *policy.Failover // nil if not set
+	backfills   []Backfill       // that stand
 }
 
 func emptyView(local string) *View {
@@ -52,6 +54,7 @@ func emptyView(local string) *View {
 		partitioned: map[names.Namespace]map[names.Topic]int{},
 		customs:     map[Scope]*Custom{},
 		links:       map[LinkScope]policy.LinkControls{},
+		moves:       map[names.Namespace][]Move{},
 		standings:   map[string]Standing{},
 		orders:      map[string]Order{},
 	}

@@ -1,0 +1,86 @@
+package federation_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"parallax/federation"
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+)
+
+// governed returns west, whose acme/orders is in three regions and active in west.
+func governed(t *testing.T) *federation.Config {
+	c := seeded(t, newStore(t))
+	all := []string{"west", "east", "cent"}
+	require.NoError(t, c.UpdateTenant(t.Context(), acme(all...)))
+	require.NoError(t, c.SetClusters(t.Context(), orders, all))
+	require.NoError(t, c.SetFailover(t.Context(), orders, policy.Failover{Regions: all}))
+	return c
+}
+
+func moveTo(t *testing.T, c *federation.Config, region string) federation.Move {
+	t.Helper()
+	require.NoError(t, c.Activate(t.Context(), orders, c.View().LastMove(orders).Number, region, federation.ByFailover))
+	m, _ := c.View().Active(orders)
+	require.Equal(t, region, m.Region)
+	return m
+}
+
+func TestMoveNumbersRiseAndKeepEachRegionsSlot(t *testing.T) {
+	c := governed(t)
+	last, _ := c.View().Active(orders)
+	require.Equal(t, "west", last.Region)
+	slots := map[string]int{"west": last.Number.Slot()}
+	for _, region := range []string{"east", "west", "west", "cent", "east", "cent"} {
+		m := moveTo(t, c, region)
+		require.Greater(t, m.Number, last.Number)
+		require.Equal(t, last.Region, m.From)
+		require.Equal(t, m, c.View().LastMoveTo(orders, region))
+		if slot, had := slots[region]; had {
+			require.Equal(t, slot, m.Number.Slot())
+		}
+		slots[region], last = m.Number.Slot(), m
+	}
+	require.ErrorIs(t, c.Activate(t.Context(), orders, last.Number-1, "west", federation.ByFailover), federation.ErrMovedSince)
+	_, ok := policy.MoveNumber(math.MaxUint16 - 3).Next(0)
+	require.False(t, ok)
+}
+
+func TestEditsMoveNothingAndNumbersOutliveTheNamespace(t *testing.T) {
+	c, ctx := governed(t), t.Context()
+	moved := moveTo(t, c, "east")
+	require.NoError(t, c.SetFailover(ctx, orders, policy.Failover{Regions: []string{"cent", "east"}, Automatic: true}))
+	require.Equal(t, moved, c.View().LastMove(orders))
+	requireFault(t, fault.Precondition, "is active in east", c.SetFailover(ctx, orders, policy.Failover{Regions: []string{"cent", "west"}}))
+	requireFault(t, fault.Precondition, "not in the failover policy", c.Activate(ctx, orders, moved.Number, "west", federation.ByFailover))
+
+	require.NoError(t, c.DeleteNamespace(ctx, orders))
+	require.NoError(t, c.CreateNamespace(ctx, orders, []string{"west", "east"}))
+	_, has := c.View().Active(orders)
+	require.False(t, has)
+	require.NoError(t, c.SetFailover(ctx, orders, policy.Failover{Regions: []string{"west", "east"}}))
+	again, _ := c.View().Active(orders)
+	require.Equal(t, "west", again.Region)
+	require.Greater(t, again.Number, moved.Number)
+}
+
+func TestTheHighestMoveWinsWhateverCameLast(t *testing.T) {
+	west, east := governed(t), open(t, newStore(t), "east")
+	tell := func(from, to *federation.Config) {
+		records, _, err := from.Shared(0)
+		require.NoError(t, err)
+		_, err = to.Merge(t.Context(), from.Local(), records)
+		require.NoError(t, err)
+	}
+	tell(west, east)
+	moveTo(t, west, "west")
+	highest := moveTo(t, west, "west")
+	require.Less(t, moveTo(t, east, "east").Number, highest.Number)
+	tell(west, east)
+	tell(east, west)
+	require.Equal(t, highest, west.View().LastMove(orders))
+	require.Equal(t, highest, east.View().LastMove(orders))
+}

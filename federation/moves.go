@@ -1,0 +1,158 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+	"parallax/internal/names"
+)
+
+// A namespace's moves are a record of their own, which is never deleted: clients
+// may outlive the policy and the namespace, and ids must still rise for them.
+// Numbers are counts, which merge to the highest. Each name ends in a region's.
+const (
+	kindMoves = "moves"
+
+	countSlot = "slot." // the region's slot, plus one
+	countMove = "move." // the number of the last move to the region
+	fieldMove = "move." // the rest of that Move
+)
+
+// ErrMovedSince is wrapped in a fault.Conflict.
+var ErrMovedSince = errors.New("the namespace has been moved meanwhile")
+
+// Cause says why a namespace was moved.
+type Cause string
+
+// The causes.
+const (
+	ByPolicy     Cause = "policy" // it was given a failover policy
+	BySwitchover Cause = "switchover"
+	ByFailover   Cause = "failover"
+	ByMajority   Cause = "automatic"
+)
+
+// Move made a region the active one for a namespace.
+type Move struct {
+	Region string            `json:"region"`
+	Number policy.MoveNumber `json:"number"`
+	From   string            `json:"from,omitzero"` // the region that was active, as the mover knew
+	Cause  Cause             `json:"cause,omitzero"`
+	Time   time.Time         `json:"time,omitzero"`
+}
+
+func movesKey(ns names.Namespace) string { return keyOf(kindMoves, ns.Tenant, ns.Name) }
+
+// readMoves returns the last move to each region, the one in force last.
+func readMoves(r policy.Record) (moves []Move, _ error) {
+	for name, cell := range r.Counts {
+		region, isMove := strings.CutPrefix(name, countMove)
+		if !isMove {
+			continue
+		}
+		if err := names.CheckCluster(region); err != nil || cell.Value < 1 || cell.Value > math.MaxUint16 {
+			return nil, fmt.Errorf("move %d to %.300q is not one that can be made", cell.Value, region)
+		}
+		m := Move{Region: region, Number: policy.MoveNumber(cell.Value)}
+		// Fields merge by the clock, so this one may be about a move that lost.
+		var told Move
+		if json.Unmarshal([]byte(r.Field(fieldMove+region)), &told) == nil && told.Number == m.Number {
+			m.From, m.Cause, m.Time = told.From, told.Cause, told.Time
+		}
+		moves = append(moves, m)
+	}
+	slices.SortFunc(moves, func(a, b Move) int { return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Region, b.Region)) })
+	return moves, nil
+}
+
+// LastMove returns a namespace's highest move, or the zero Move, whether or not it still has a policy.
+func (v *View) LastMove(ns names.Namespace) Move {
+	if moves := v.moves[ns]; len(moves) > 0 {
+		return moves[len(moves)-1]
+	}
+	return Move{}
+}
+
+// Active returns the move that is in force, if the namespace has a failover policy.
+func (v *View) Active(ns names.Namespace) (m Move, governed bool) {
+	if m = v.LastMove(ns); v.namespaces[ns].failover == nil || m.Number == 0 {
+		return Move{}, false
+	}
+	return m, true
+}
+
+// LastMoveTo returns the last move to a region, or the zero Move. Its Number is
+// the one in the ids that the region gives the namespace's clients, active or not.
+func (v *View) LastMoveTo(ns names.Namespace, region string) Move {
+	for _, m := range v.moves[ns] {
+		if m.Region == region {
+			return m
+		}
+	}
+	return Move{}
+}
+
+// Activate makes one of the policy's regions the active one, under a new number
+// even if it is already. It refuses unless the move in force has the number after.
+func (c *Config) Activate(ctx context.Context, ns names.Namespace, after policy.MoveNumber, region string, why Cause) error {
+	return c.write(ctx, movesKey(ns), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+		f, _ := v.Failover(ns)
+		switch active, governed := v.Active(ns); {
+		case !governed:
+			return r, cmp.Or(v.CheckNamespace(ns),
+				fault.New(fault.Precondition, "namespace %s has no failover policy: give it one with `namespaces set-failover`", ns))
+		case active.Number != after:
+			return r, fault.New(fault.Conflict, "%w: %s is active in %s", ErrMovedSince, ns, active.Region)
+		case !slices.Contains(f.Regions, region):
+			return r, fault.New(fault.Precondition, "region %.300q is not in the failover policy of %s, which has %v", region, ns, f.Regions)
+		case !slices.Contains(v.Replicas(ns), region):
+			return r, fault.New(fault.Precondition, "region %s is no longer among the clusters of %s", region, ns)
+		}
+		r, err := giveSlots(r, []string{region}, at)
+		if err != nil {
+			return r, err
+		}
+		return addMove(r, v.LastMove(ns), Move{Region: region, From: v.LastMove(ns).Region, Cause: why}, at)
+	})
+}
+
+// giveSlots gives one to each of the regions that has none.
+func giveSlots(r policy.Record, regions []string, at policy.Stamp) (policy.Record, error) {
+	var taken []int
+	for name, cell := range r.Counts {
+		if strings.HasPrefix(name, countSlot) {
+			taken = append(taken, cell.Value-1)
+		}
+	}
+	for _, region := range regions {
+		if r.Count(countSlot+region) > 0 {
+			continue
+		}
+		slot, ok := policy.FreeSlot(region, taken)
+		if !ok {
+			return r, fault.New(fault.TooLarge, "a namespace's failover policies can name at most %d regions, earlier ones included", policy.Slots)
+		}
+		r, taken = r.Grow(countSlot+region, slot+1, at), append(taken, slot)
+	}
+	return r, nil
+}
+
+// addMove numbers m, whose region has a slot, and records it.
+func addMove(r policy.Record, last, m Move, at policy.Stamp) (policy.Record, error) {
+	var ok bool
+	if m.Number, ok = last.Number.Next((r.Count(countSlot+m.Region) - 1) % policy.Slots); !ok {
+		return r, fault.New(fault.TooLarge, "the namespace has used up its move numbers, which last for at least %d moves", math.MaxUint16/policy.Slots)
+	}
+	m.Time = time.Now().UTC().Truncate(time.Millisecond)
+	text, err := json.Marshal(m)
+	return r.Grow(countMove+m.Region, int(m.Number), at).SetField(fieldMove+m.Region, string(text), at), err
+}
