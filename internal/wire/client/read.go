@@ -86,6 +86,8 @@ func (c *Conn) handle(frame wire.Frame) error {
 		c.reply(cmd.ProducerSuccess.GetRequestId(), cmd)
 	case pb.BaseCommand_GET_OR_CREATE_SCHEMA_RESPONSE:
 		c.reply(cmd.GetOrCreateSchemaResponse.GetRequestId(), cmd)
+	case pb.BaseCommand_SUBSCRIPTION_STATE_RESPONSE:
+		c.reply(cmd.SubscriptionStateResponse.GetRequestId(), cmd)
 	case pb.BaseCommand_ERROR:
 		if int64(cmd.Error.GetRequestId()) == -1 { // about the connection itself
 			return &RefusedError{cmd.Error.GetError(), cmd.Error.GetMessage()}

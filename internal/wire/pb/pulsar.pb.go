@@ -393,63 +393,67 @@ const (
 	BaseCommand_END_TXN_ON_PARTITION_RESPONSE     BaseCommand_Type = 59
 	BaseCommand_END_TXN_ON_SUBSCRIPTION           BaseCommand_Type = 60
 	BaseCommand_END_TXN_ON_SUBSCRIPTION_RESPONSE  BaseCommand_Type = 61
+	BaseCommand_SUBSCRIPTION_STATE                BaseCommand_Type = 1000
+	BaseCommand_SUBSCRIPTION_STATE_RESPONSE       BaseCommand_Type = 1001
 )
 
 // Enum value maps for BaseCommand_Type.
 var (
 	BaseCommand_Type_name = map[int32]string{
-		2:  "CONNECT",
-		3:  "CONNECTED",
-		18: "PING",
-		19: "PONG",
-		13: "SUCCESS",
-		14: "ERROR",
-		23: "LOOKUP",
-		24: "LOOKUP_RESPONSE",
-		21: "PARTITIONED_METADATA",
-		22: "PARTITIONED_METADATA_RESPONSE",
-		32: "GET_TOPICS_OF_NAMESPACE",
-		33: "GET_TOPICS_OF_NAMESPACE_RESPONSE",
-		5:  "PRODUCER",
-		17: "PRODUCER_SUCCESS",
-		6:  "SEND",
-		7:  "SEND_RECEIPT",
-		8:  "SEND_ERROR",
-		15: "CLOSE_PRODUCER",
-		4:  "SUBSCRIBE",
-		31: "ACTIVE_CONSUMER_CHANGE",
-		11: "FLOW",
-		9:  "MESSAGE",
-		10: "ACK",
-		38: "ACK_RESPONSE",
-		20: "REDELIVER_UNACKNOWLEDGED_MESSAGES",
-		28: "SEEK",
-		29: "GET_LAST_MESSAGE_ID",
-		30: "GET_LAST_MESSAGE_ID_RESPONSE",
-		12: "UNSUBSCRIBE",
-		16: "CLOSE_CONSUMER",
-		34: "GET_SCHEMA",
-		35: "GET_SCHEMA_RESPONSE",
-		39: "GET_OR_CREATE_SCHEMA",
-		40: "GET_OR_CREATE_SCHEMA_RESPONSE",
-		25: "CONSUMER_STATS",
-		26: "CONSUMER_STATS_RESPONSE",
-		64: "WATCH_TOPIC_LIST",
-		67: "WATCH_TOPIC_LIST_CLOSE",
-		62: "TC_CLIENT_CONNECT_REQUEST",
-		63: "TC_CLIENT_CONNECT_RESPONSE",
-		50: "NEW_TXN",
-		51: "NEW_TXN_RESPONSE",
-		52: "ADD_PARTITION_TO_TXN",
-		53: "ADD_PARTITION_TO_TXN_RESPONSE",
-		54: "ADD_SUBSCRIPTION_TO_TXN",
-		55: "ADD_SUBSCRIPTION_TO_TXN_RESPONSE",
-		56: "END_TXN",
-		57: "END_TXN_RESPONSE",
-		58: "END_TXN_ON_PARTITION",
-		59: "END_TXN_ON_PARTITION_RESPONSE",
-		60: "END_TXN_ON_SUBSCRIPTION",
-		61: "END_TXN_ON_SUBSCRIPTION_RESPONSE",
+		2:    "CONNECT",
+		3:    "CONNECTED",
+		18:   "PING",
+		19:   "PONG",
+		13:   "SUCCESS",
+		14:   "ERROR",
+		23:   "LOOKUP",
+		24:   "LOOKUP_RESPONSE",
+		21:   "PARTITIONED_METADATA",
+		22:   "PARTITIONED_METADATA_RESPONSE",
+		32:   "GET_TOPICS_OF_NAMESPACE",
+		33:   "GET_TOPICS_OF_NAMESPACE_RESPONSE",
+		5:    "PRODUCER",
+		17:   "PRODUCER_SUCCESS",
+		6:    "SEND",
+		7:    "SEND_RECEIPT",
+		8:    "SEND_ERROR",
+		15:   "CLOSE_PRODUCER",
+		4:    "SUBSCRIBE",
+		31:   "ACTIVE_CONSUMER_CHANGE",
+		11:   "FLOW",
+		9:    "MESSAGE",
+		10:   "ACK",
+		38:   "ACK_RESPONSE",
+		20:   "REDELIVER_UNACKNOWLEDGED_MESSAGES",
+		28:   "SEEK",
+		29:   "GET_LAST_MESSAGE_ID",
+		30:   "GET_LAST_MESSAGE_ID_RESPONSE",
+		12:   "UNSUBSCRIBE",
+		16:   "CLOSE_CONSUMER",
+		34:   "GET_SCHEMA",
+		35:   "GET_SCHEMA_RESPONSE",
+		39:   "GET_OR_CREATE_SCHEMA",
+		40:   "GET_OR_CREATE_SCHEMA_RESPONSE",
+		25:   "CONSUMER_STATS",
+		26:   "CONSUMER_STATS_RESPONSE",
+		64:   "WATCH_TOPIC_LIST",
+		67:   "WATCH_TOPIC_LIST_CLOSE",
+		62:   "TC_CLIENT_CONNECT_REQUEST",
+		63:   "TC_CLIENT_CONNECT_RESPONSE",
+		50:   "NEW_TXN",
+		51:   "NEW_TXN_RESPONSE",
+		52:   "ADD_PARTITION_TO_TXN",
+		53:   "ADD_PARTITION_TO_TXN_RESPONSE",
+		54:   "ADD_SUBSCRIPTION_TO_TXN",
+		55:   "ADD_SUBSCRIPTION_TO_TXN_RESPONSE",
+		56:   "END_TXN",
+		57:   "END_TXN_RESPONSE",
+		58:   "END_TXN_ON_PARTITION",
+		59:   "END_TXN_ON_PARTITION_RESPONSE",
+		60:   "END_TXN_ON_SUBSCRIPTION",
+		61:   "END_TXN_ON_SUBSCRIPTION_RESPONSE",
+		1000: "SUBSCRIPTION_STATE",
+		1001: "SUBSCRIPTION_STATE_RESPONSE",
 	}
 	BaseCommand_Type_value = map[string]int32{
 		"CONNECT":                           2,
@@ -504,6 +508,8 @@ var (
 		"END_TXN_ON_PARTITION_RESPONSE":     59,
 		"END_TXN_ON_SUBSCRIPTION":           60,
 		"END_TXN_ON_SUBSCRIPTION_RESPONSE":  61,
+		"SUBSCRIPTION_STATE":                1000,
+		"SUBSCRIPTION_STATE_RESPONSE":       1001,
 	}
 )
 
@@ -777,7 +783,7 @@ func (x *CommandSubscribe_SubType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandSubscribe_SubType.Descriptor instead.
 func (CommandSubscribe_SubType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type CommandSubscribe_InitialPosition int32
@@ -833,7 +839,7 @@ func (x *CommandSubscribe_InitialPosition) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandSubscribe_InitialPosition.Descriptor instead.
 func (CommandSubscribe_InitialPosition) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30, 1}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32, 1}
 }
 
 type CommandAck_AckType int32
@@ -889,7 +895,7 @@ func (x *CommandAck_AckType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CommandAck_AckType.Descriptor instead.
 func (CommandAck_AckType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type Schema_Type int32
@@ -1011,7 +1017,7 @@ func (x *Schema_Type) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use Schema_Type.Descriptor instead.
 func (Schema_Type) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42, 0}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{44, 0}
 }
 
 // BaseCommand begins every frame. The command is in the field whose number
@@ -1071,6 +1077,8 @@ type BaseCommand struct {
 	EndTxnOnPartitionResponse       *TxnRefusal                              `protobuf:"bytes,59,opt,name=endTxnOnPartitionResponse" json:"endTxnOnPartitionResponse,omitempty"`
 	EndTxnOnSubscription            *RefusedTxnRequest                       `protobuf:"bytes,60,opt,name=endTxnOnSubscription" json:"endTxnOnSubscription,omitempty"`
 	EndTxnOnSubscriptionResponse    *TxnRefusal                              `protobuf:"bytes,61,opt,name=endTxnOnSubscriptionResponse" json:"endTxnOnSubscriptionResponse,omitempty"`
+	SubscriptionState               *CommandSubscriptionState                `protobuf:"bytes,1000,opt,name=subscription_state,json=subscriptionState" json:"subscription_state,omitempty"`
+	SubscriptionStateResponse       *CommandSubscriptionStateResponse        `protobuf:"bytes,1001,opt,name=subscription_state_response,json=subscriptionStateResponse" json:"subscription_state_response,omitempty"`
 	unknownFields                   protoimpl.UnknownFields
 	sizeCache                       protoimpl.SizeCache
 }
@@ -1472,6 +1480,20 @@ func (x *BaseCommand) GetEndTxnOnSubscription() *RefusedTxnRequest {
 func (x *BaseCommand) GetEndTxnOnSubscriptionResponse() *TxnRefusal {
 	if x != nil {
 		return x.EndTxnOnSubscriptionResponse
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetSubscriptionState() *CommandSubscriptionState {
+	if x != nil {
+		return x.SubscriptionState
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetSubscriptionStateResponse() *CommandSubscriptionStateResponse {
+	if x != nil {
+		return x.SubscriptionStateResponse
 	}
 	return nil
 }
@@ -2024,9 +2046,11 @@ type FeatureFlags struct {
 	SupportsLanes *bool `protobuf:"varint,1000,opt,name=supports_lanes,json=supportsLanes" json:"supports_lanes,omitempty"`
 	// In CONNECT, with or without supports_lanes: a gateway has chosen this region
 	// already, so another gateway must not pass the connection on.
-	FromGateway   *bool `protobuf:"varint,1001,opt,name=from_gateway,json=fromGateway" json:"from_gateway,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FromGateway *bool `protobuf:"varint,1001,opt,name=from_gateway,json=fromGateway" json:"from_gateway,omitempty"`
+	// In CONNECTED: the broker takes SUBSCRIPTION_STATE.
+	SupportsSubscriptionState *bool `protobuf:"varint,1002,opt,name=supports_subscription_state,json=supportsSubscriptionState" json:"supports_subscription_state,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *FeatureFlags) Reset() {
@@ -2083,6 +2107,13 @@ func (x *FeatureFlags) GetSupportsLanes() bool {
 func (x *FeatureFlags) GetFromGateway() bool {
 	if x != nil && x.FromGateway != nil {
 		return *x.FromGateway
+	}
+	return false
+}
+
+func (x *FeatureFlags) GetSupportsSubscriptionState() bool {
+	if x != nil && x.SupportsSubscriptionState != nil {
+		return *x.SupportsSubscriptionState
 	}
 	return false
 }
@@ -3737,6 +3768,158 @@ func (x *LaneMark) GetNumber() uint64 {
 	return 0
 }
 
+// CommandSubscriptionState tells another region about a topic's replicated
+// subscriptions, or asks it about them. Any of its brokers takes it. A refusal is an ERROR.
+type CommandSubscriptionState struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId *uint64                `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
+	Topic     *string                `protobuf:"bytes,2,req,name=topic" json:"topic,omitempty"`
+	// It names no lane. Its destination_identity is who last confirmed an update:
+	// any other receiver of one creates the topic, as if create were set.
+	Hello *LaneHello `protobuf:"bytes,3,req,name=hello" json:"hello,omitempty"`
+	// To be merged and checkpointed before the answer.
+	Update []byte `protobuf:"bytes,4,opt,name=update" json:"update,omitempty"`
+	// A replicator.Inquiry, which the answer has a report for.
+	Inquiry       []byte `protobuf:"bytes,5,opt,name=inquiry" json:"inquiry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandSubscriptionState) Reset() {
+	*x = CommandSubscriptionState{}
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandSubscriptionState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandSubscriptionState) ProtoMessage() {}
+
+func (x *CommandSubscriptionState) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandSubscriptionState.ProtoReflect.Descriptor instead.
+func (*CommandSubscriptionState) Descriptor() ([]byte, []int) {
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CommandSubscriptionState) GetRequestId() uint64 {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return 0
+}
+
+func (x *CommandSubscriptionState) GetTopic() string {
+	if x != nil && x.Topic != nil {
+		return *x.Topic
+	}
+	return ""
+}
+
+func (x *CommandSubscriptionState) GetHello() *LaneHello {
+	if x != nil {
+		return x.Hello
+	}
+	return nil
+}
+
+func (x *CommandSubscriptionState) GetUpdate() []byte {
+	if x != nil {
+		return x.Update
+	}
+	return nil
+}
+
+func (x *CommandSubscriptionState) GetInquiry() []byte {
+	if x != nil {
+		return x.Inquiry
+	}
+	return nil
+}
+
+type CommandSubscriptionStateResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId *uint64                `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
+	Identity  *string                `protobuf:"bytes,2,req,name=identity" json:"identity,omitempty"`
+	// The receiver lacks the topic, and has done nothing.
+	Absent *bool `protobuf:"varint,3,opt,name=absent" json:"absent,omitempty"`
+	// A replicator.Report.
+	Report        []byte `protobuf:"bytes,4,opt,name=report" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandSubscriptionStateResponse) Reset() {
+	*x = CommandSubscriptionStateResponse{}
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandSubscriptionStateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandSubscriptionStateResponse) ProtoMessage() {}
+
+func (x *CommandSubscriptionStateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandSubscriptionStateResponse.ProtoReflect.Descriptor instead.
+func (*CommandSubscriptionStateResponse) Descriptor() ([]byte, []int) {
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *CommandSubscriptionStateResponse) GetRequestId() uint64 {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return 0
+}
+
+func (x *CommandSubscriptionStateResponse) GetIdentity() string {
+	if x != nil && x.Identity != nil {
+		return *x.Identity
+	}
+	return ""
+}
+
+func (x *CommandSubscriptionStateResponse) GetAbsent() bool {
+	if x != nil && x.Absent != nil {
+		return *x.Absent
+	}
+	return false
+}
+
+func (x *CommandSubscriptionStateResponse) GetReport() []byte {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
 type IntRange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Start         *int32                 `protobuf:"varint,1,req,name=start" json:"start,omitempty"`
@@ -3747,7 +3930,7 @@ type IntRange struct {
 
 func (x *IntRange) Reset() {
 	*x = IntRange{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3759,7 +3942,7 @@ func (x *IntRange) String() string {
 func (*IntRange) ProtoMessage() {}
 
 func (x *IntRange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[28]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3772,7 +3955,7 @@ func (x *IntRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntRange.ProtoReflect.Descriptor instead.
 func (*IntRange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{28}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *IntRange) GetStart() int32 {
@@ -3800,7 +3983,7 @@ type KeySharedMeta struct {
 
 func (x *KeySharedMeta) Reset() {
 	*x = KeySharedMeta{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3812,7 +3995,7 @@ func (x *KeySharedMeta) String() string {
 func (*KeySharedMeta) ProtoMessage() {}
 
 func (x *KeySharedMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[29]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3825,7 +4008,7 @@ func (x *KeySharedMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySharedMeta.ProtoReflect.Descriptor instead.
 func (*KeySharedMeta) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{29}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *KeySharedMeta) GetKeySharedMode() KeySharedMode {
@@ -3882,7 +4065,7 @@ const (
 
 func (x *CommandSubscribe) Reset() {
 	*x = CommandSubscribe{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3894,7 +4077,7 @@ func (x *CommandSubscribe) String() string {
 func (*CommandSubscribe) ProtoMessage() {}
 
 func (x *CommandSubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[30]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3907,7 +4090,7 @@ func (x *CommandSubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandSubscribe.ProtoReflect.Descriptor instead.
 func (*CommandSubscribe) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{30}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CommandSubscribe) GetTopic() string {
@@ -4046,7 +4229,7 @@ type CommandActiveConsumerChange struct {
 
 func (x *CommandActiveConsumerChange) Reset() {
 	*x = CommandActiveConsumerChange{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4058,7 +4241,7 @@ func (x *CommandActiveConsumerChange) String() string {
 func (*CommandActiveConsumerChange) ProtoMessage() {}
 
 func (x *CommandActiveConsumerChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[31]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4071,7 +4254,7 @@ func (x *CommandActiveConsumerChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandActiveConsumerChange.ProtoReflect.Descriptor instead.
 func (*CommandActiveConsumerChange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{31}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CommandActiveConsumerChange) GetConsumerId() uint64 {
@@ -4098,7 +4281,7 @@ type CommandFlow struct {
 
 func (x *CommandFlow) Reset() {
 	*x = CommandFlow{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4110,7 +4293,7 @@ func (x *CommandFlow) String() string {
 func (*CommandFlow) ProtoMessage() {}
 
 func (x *CommandFlow) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[32]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4123,7 +4306,7 @@ func (x *CommandFlow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandFlow.ProtoReflect.Descriptor instead.
 func (*CommandFlow) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{32}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CommandFlow) GetConsumerId() uint64 {
@@ -4154,7 +4337,7 @@ type CommandMessage struct {
 
 func (x *CommandMessage) Reset() {
 	*x = CommandMessage{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4166,7 +4349,7 @@ func (x *CommandMessage) String() string {
 func (*CommandMessage) ProtoMessage() {}
 
 func (x *CommandMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[33]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4179,7 +4362,7 @@ func (x *CommandMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandMessage.ProtoReflect.Descriptor instead.
 func (*CommandMessage) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{33}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CommandMessage) GetConsumerId() uint64 {
@@ -4232,7 +4415,7 @@ type CommandAck struct {
 
 func (x *CommandAck) Reset() {
 	*x = CommandAck{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4244,7 +4427,7 @@ func (x *CommandAck) String() string {
 func (*CommandAck) ProtoMessage() {}
 
 func (x *CommandAck) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[34]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4257,7 +4440,7 @@ func (x *CommandAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandAck.ProtoReflect.Descriptor instead.
 func (*CommandAck) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{34}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CommandAck) GetConsumerId() uint64 {
@@ -4315,7 +4498,7 @@ type CommandAckResponse struct {
 
 func (x *CommandAckResponse) Reset() {
 	*x = CommandAckResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4327,7 +4510,7 @@ func (x *CommandAckResponse) String() string {
 func (*CommandAckResponse) ProtoMessage() {}
 
 func (x *CommandAckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[35]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4340,7 +4523,7 @@ func (x *CommandAckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandAckResponse.ProtoReflect.Descriptor instead.
 func (*CommandAckResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{35}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CommandAckResponse) GetConsumerId() uint64 {
@@ -4383,7 +4566,7 @@ type CommandRedeliverUnacknowledgedMessages struct {
 
 func (x *CommandRedeliverUnacknowledgedMessages) Reset() {
 	*x = CommandRedeliverUnacknowledgedMessages{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4395,7 +4578,7 @@ func (x *CommandRedeliverUnacknowledgedMessages) String() string {
 func (*CommandRedeliverUnacknowledgedMessages) ProtoMessage() {}
 
 func (x *CommandRedeliverUnacknowledgedMessages) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[36]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4408,7 +4591,7 @@ func (x *CommandRedeliverUnacknowledgedMessages) ProtoReflect() protoreflect.Mes
 
 // Deprecated: Use CommandRedeliverUnacknowledgedMessages.ProtoReflect.Descriptor instead.
 func (*CommandRedeliverUnacknowledgedMessages) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{36}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CommandRedeliverUnacknowledgedMessages) GetConsumerId() uint64 {
@@ -4444,7 +4627,7 @@ type CommandSeek struct {
 
 func (x *CommandSeek) Reset() {
 	*x = CommandSeek{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4456,7 +4639,7 @@ func (x *CommandSeek) String() string {
 func (*CommandSeek) ProtoMessage() {}
 
 func (x *CommandSeek) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[37]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4469,7 +4652,7 @@ func (x *CommandSeek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandSeek.ProtoReflect.Descriptor instead.
 func (*CommandSeek) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{37}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CommandSeek) GetConsumerId() uint64 {
@@ -4510,7 +4693,7 @@ type CommandGetLastMessageId struct {
 
 func (x *CommandGetLastMessageId) Reset() {
 	*x = CommandGetLastMessageId{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4522,7 +4705,7 @@ func (x *CommandGetLastMessageId) String() string {
 func (*CommandGetLastMessageId) ProtoMessage() {}
 
 func (x *CommandGetLastMessageId) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[38]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4535,7 +4718,7 @@ func (x *CommandGetLastMessageId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetLastMessageId.ProtoReflect.Descriptor instead.
 func (*CommandGetLastMessageId) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{38}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CommandGetLastMessageId) GetConsumerId() uint64 {
@@ -4564,7 +4747,7 @@ type CommandGetLastMessageIdResponse struct {
 
 func (x *CommandGetLastMessageIdResponse) Reset() {
 	*x = CommandGetLastMessageIdResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4576,7 +4759,7 @@ func (x *CommandGetLastMessageIdResponse) String() string {
 func (*CommandGetLastMessageIdResponse) ProtoMessage() {}
 
 func (x *CommandGetLastMessageIdResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[39]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4589,7 +4772,7 @@ func (x *CommandGetLastMessageIdResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetLastMessageIdResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetLastMessageIdResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{39}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CommandGetLastMessageIdResponse) GetRequestId() uint64 {
@@ -4624,7 +4807,7 @@ type CommandUnsubscribe struct {
 
 func (x *CommandUnsubscribe) Reset() {
 	*x = CommandUnsubscribe{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4636,7 +4819,7 @@ func (x *CommandUnsubscribe) String() string {
 func (*CommandUnsubscribe) ProtoMessage() {}
 
 func (x *CommandUnsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[40]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4649,7 +4832,7 @@ func (x *CommandUnsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandUnsubscribe.ProtoReflect.Descriptor instead.
 func (*CommandUnsubscribe) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{40}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CommandUnsubscribe) GetConsumerId() uint64 {
@@ -4684,7 +4867,7 @@ type CommandCloseConsumer struct {
 
 func (x *CommandCloseConsumer) Reset() {
 	*x = CommandCloseConsumer{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4696,7 +4879,7 @@ func (x *CommandCloseConsumer) String() string {
 func (*CommandCloseConsumer) ProtoMessage() {}
 
 func (x *CommandCloseConsumer) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[41]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4709,7 +4892,7 @@ func (x *CommandCloseConsumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandCloseConsumer.ProtoReflect.Descriptor instead.
 func (*CommandCloseConsumer) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{41}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *CommandCloseConsumer) GetConsumerId() uint64 {
@@ -4738,7 +4921,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4750,7 +4933,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[42]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4763,7 +4946,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{42}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Schema) GetName() string {
@@ -4806,7 +4989,7 @@ type CommandGetSchema struct {
 
 func (x *CommandGetSchema) Reset() {
 	*x = CommandGetSchema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4818,7 +5001,7 @@ func (x *CommandGetSchema) String() string {
 func (*CommandGetSchema) ProtoMessage() {}
 
 func (x *CommandGetSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[43]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4831,7 +5014,7 @@ func (x *CommandGetSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetSchema.ProtoReflect.Descriptor instead.
 func (*CommandGetSchema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{43}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CommandGetSchema) GetRequestId() uint64 {
@@ -4868,7 +5051,7 @@ type CommandGetSchemaResponse struct {
 
 func (x *CommandGetSchemaResponse) Reset() {
 	*x = CommandGetSchemaResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4880,7 +5063,7 @@ func (x *CommandGetSchemaResponse) String() string {
 func (*CommandGetSchemaResponse) ProtoMessage() {}
 
 func (x *CommandGetSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[44]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4893,7 +5076,7 @@ func (x *CommandGetSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetSchemaResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{44}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CommandGetSchemaResponse) GetRequestId() uint64 {
@@ -4944,7 +5127,7 @@ type CommandGetOrCreateSchema struct {
 
 func (x *CommandGetOrCreateSchema) Reset() {
 	*x = CommandGetOrCreateSchema{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4956,7 +5139,7 @@ func (x *CommandGetOrCreateSchema) String() string {
 func (*CommandGetOrCreateSchema) ProtoMessage() {}
 
 func (x *CommandGetOrCreateSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[45]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4969,7 +5152,7 @@ func (x *CommandGetOrCreateSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetOrCreateSchema.ProtoReflect.Descriptor instead.
 func (*CommandGetOrCreateSchema) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{45}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CommandGetOrCreateSchema) GetRequestId() uint64 {
@@ -5014,7 +5197,7 @@ type SchemaLineage struct {
 
 func (x *SchemaLineage) Reset() {
 	*x = SchemaLineage{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5026,7 +5209,7 @@ func (x *SchemaLineage) String() string {
 func (*SchemaLineage) ProtoMessage() {}
 
 func (x *SchemaLineage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[46]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5039,7 +5222,7 @@ func (x *SchemaLineage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaLineage.ProtoReflect.Descriptor instead.
 func (*SchemaLineage) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{46}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SchemaLineage) GetDestination() string {
@@ -5075,7 +5258,7 @@ type CommandGetOrCreateSchemaResponse struct {
 
 func (x *CommandGetOrCreateSchemaResponse) Reset() {
 	*x = CommandGetOrCreateSchemaResponse{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5087,7 +5270,7 @@ func (x *CommandGetOrCreateSchemaResponse) String() string {
 func (*CommandGetOrCreateSchemaResponse) ProtoMessage() {}
 
 func (x *CommandGetOrCreateSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[47]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5100,7 +5283,7 @@ func (x *CommandGetOrCreateSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandGetOrCreateSchemaResponse.ProtoReflect.Descriptor instead.
 func (*CommandGetOrCreateSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{47}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CommandGetOrCreateSchemaResponse) GetRequestId() uint64 {
@@ -5140,7 +5323,7 @@ type RefusedRequest struct {
 
 func (x *RefusedRequest) Reset() {
 	*x = RefusedRequest{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5152,7 +5335,7 @@ func (x *RefusedRequest) String() string {
 func (*RefusedRequest) ProtoMessage() {}
 
 func (x *RefusedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[48]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5165,7 +5348,7 @@ func (x *RefusedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusedRequest.ProtoReflect.Descriptor instead.
 func (*RefusedRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{48}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RefusedRequest) GetRequestId() uint64 {
@@ -5186,7 +5369,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5198,7 +5381,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[49]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5211,7 +5394,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{49}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Refusal) GetRequestId() uint64 {
@@ -5246,7 +5429,7 @@ type RefusedTxnRequest struct {
 
 func (x *RefusedTxnRequest) Reset() {
 	*x = RefusedTxnRequest{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5258,7 +5441,7 @@ func (x *RefusedTxnRequest) String() string {
 func (*RefusedTxnRequest) ProtoMessage() {}
 
 func (x *RefusedTxnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[50]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5271,7 +5454,7 @@ func (x *RefusedTxnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusedTxnRequest.ProtoReflect.Descriptor instead.
 func (*RefusedTxnRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{50}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RefusedTxnRequest) GetRequestId() uint64 {
@@ -5308,7 +5491,7 @@ type TxnRefusal struct {
 
 func (x *TxnRefusal) Reset() {
 	*x = TxnRefusal{}
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5320,7 +5503,7 @@ func (x *TxnRefusal) String() string {
 func (*TxnRefusal) ProtoMessage() {}
 
 func (x *TxnRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[51]
+	mi := &file_internal_wire_pb_pulsar_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5333,7 +5516,7 @@ func (x *TxnRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnRefusal.ProtoReflect.Descriptor instead.
 func (*TxnRefusal) Descriptor() ([]byte, []int) {
-	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{51}
+	return file_internal_wire_pb_pulsar_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *TxnRefusal) GetRequestId() uint64 {
@@ -5375,7 +5558,7 @@ var File_internal_wire_pb_pulsar_proto protoreflect.FileDescriptor
 
 const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\n" +
-	"\x1dinternal/wire/pb/pulsar.proto\x12\rparallax.wire\"\xd7(\n" +
+	"\x1dinternal/wire/pb/pulsar.proto\x12\rparallax.wire\"\xdd*\n" +
 	"\vBaseCommand\x123\n" +
 	"\x04type\x18\x01 \x02(\x0e2\x1f.parallax.wire.BaseCommand.TypeR\x04type\x127\n" +
 	"\aconnect\x18\x02 \x01(\v2\x1d.parallax.wire.CommandConnectR\aconnect\x12=\n" +
@@ -5431,7 +5614,9 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\x11endTxnOnPartition\x18: \x01(\v2 .parallax.wire.RefusedTxnRequestR\x11endTxnOnPartition\x12W\n" +
 	"\x19endTxnOnPartitionResponse\x18; \x01(\v2\x19.parallax.wire.TxnRefusalR\x19endTxnOnPartitionResponse\x12T\n" +
 	"\x14endTxnOnSubscription\x18< \x01(\v2 .parallax.wire.RefusedTxnRequestR\x14endTxnOnSubscription\x12]\n" +
-	"\x1cendTxnOnSubscriptionResponse\x18= \x01(\v2\x19.parallax.wire.TxnRefusalR\x1cendTxnOnSubscriptionResponse\"\x8f\t\n" +
+	"\x1cendTxnOnSubscriptionResponse\x18= \x01(\v2\x19.parallax.wire.TxnRefusalR\x1cendTxnOnSubscriptionResponse\x12W\n" +
+	"\x12subscription_state\x18\xe8\a \x01(\v2'.parallax.wire.CommandSubscriptionStateR\x11subscriptionState\x12p\n" +
+	"\x1bsubscription_state_response\x18\xe9\a \x01(\v2/.parallax.wire.CommandSubscriptionStateResponseR\x19subscriptionStateResponse\"\xca\t\n" +
 	"\x04Type\x12\v\n" +
 	"\aCONNECT\x10\x02\x12\r\n" +
 	"\tCONNECTED\x10\x03\x12\b\n" +
@@ -5488,7 +5673,9 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\x14END_TXN_ON_PARTITION\x10:\x12!\n" +
 	"\x1dEND_TXN_ON_PARTITION_RESPONSE\x10;\x12\x1b\n" +
 	"\x17END_TXN_ON_SUBSCRIPTION\x10<\x12$\n" +
-	" END_TXN_ON_SUBSCRIPTION_RESPONSE\x10=\"2\n" +
+	" END_TXN_ON_SUBSCRIPTION_RESPONSE\x10=\x12\x17\n" +
+	"\x12SUBSCRIPTION_STATE\x10\xe8\a\x12 \n" +
+	"\x1bSUBSCRIPTION_STATE_RESPONSE\x10\xe9\a\"2\n" +
 	"\bKeyValue\x12\x10\n" +
 	"\x03key\x18\x01 \x02(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x02(\tR\x05value\"\xf8\x01\n" +
@@ -5546,12 +5733,13 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\rpartition_key\x18\x02 \x01(\tR\fpartitionKey\x12!\n" +
 	"\fpayload_size\x18\x03 \x02(\x05R\vpayloadSize\x12\x1d\n" +
 	"\n" +
-	"event_time\x18\x05 \x01(\x04R\teventTime\"\x86\x02\n" +
+	"event_time\x18\x05 \x01(\x04R\teventTime\"\xc7\x02\n" +
 	"\fFeatureFlags\x126\n" +
 	"\x17supports_topic_watchers\x18\x04 \x01(\bR\x15supportsTopicWatchers\x12r\n" +
 	"7supports_get_partitioned_metadata_without_auto_creation\x18\x05 \x01(\bR1supportsGetPartitionedMetadataWithoutAutoCreation\x12&\n" +
 	"\x0esupports_lanes\x18\xe8\a \x01(\bR\rsupportsLanes\x12\"\n" +
-	"\ffrom_gateway\x18\xe9\a \x01(\bR\vfromGateway\"\x9a\x02\n" +
+	"\ffrom_gateway\x18\xe9\a \x01(\bR\vfromGateway\x12?\n" +
+	"\x1bsupports_subscription_state\x18\xea\a \x01(\bR\x19supportsSubscriptionState\"\x9a\x02\n" +
 	"\x0eCommandConnect\x12%\n" +
 	"\x0eclient_version\x18\x01 \x02(\tR\rclientVersion\x12)\n" +
 	"\x10protocol_version\x18\x04 \x01(\x05R\x0fprotocolVersion\x12(\n" +
@@ -5725,7 +5913,20 @@ const file_internal_wire_pb_pulsar_proto_rawDesc = "" +
 	"\aearlier\x18\x04 \x03(\v2\x17.parallax.wire.LaneMarkR\aearlier\";\n" +
 	"\bLaneMark\x12\x17\n" +
 	"\alane_id\x18\x01 \x02(\x06R\x06laneId\x12\x16\n" +
-	"\x06number\x18\x02 \x02(\x04R\x06number\"2\n" +
+	"\x06number\x18\x02 \x02(\x04R\x06number\"\xb1\x01\n" +
+	"\x18CommandSubscriptionState\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x02(\x04R\trequestId\x12\x14\n" +
+	"\x05topic\x18\x02 \x02(\tR\x05topic\x12.\n" +
+	"\x05hello\x18\x03 \x02(\v2\x18.parallax.wire.LaneHelloR\x05hello\x12\x16\n" +
+	"\x06update\x18\x04 \x01(\fR\x06update\x12\x18\n" +
+	"\ainquiry\x18\x05 \x01(\fR\ainquiry\"\x8d\x01\n" +
+	" CommandSubscriptionStateResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x02(\x04R\trequestId\x12\x1a\n" +
+	"\bidentity\x18\x02 \x02(\tR\bidentity\x12\x16\n" +
+	"\x06absent\x18\x03 \x01(\bR\x06absent\x12\x16\n" +
+	"\x06report\x18\x04 \x01(\fR\x06report\"2\n" +
 	"\bIntRange\x12\x14\n" +
 	"\x05start\x18\x01 \x02(\x05R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x02(\x05R\x03end\"\xc6\x01\n" +
@@ -5988,7 +6189,7 @@ func file_internal_wire_pb_pulsar_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_wire_pb_pulsar_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
-var file_internal_wire_pb_pulsar_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_internal_wire_pb_pulsar_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_internal_wire_pb_pulsar_proto_goTypes = []any{
 	(ServerError)(0),                                        // 0: parallax.wire.ServerError
 	(CompressionType)(0),                                    // 1: parallax.wire.CompressionType
@@ -6030,30 +6231,32 @@ var file_internal_wire_pb_pulsar_proto_goTypes = []any{
 	(*LaneHello)(nil),                                       // 37: parallax.wire.LaneHello
 	(*LaneWelcome)(nil),                                     // 38: parallax.wire.LaneWelcome
 	(*LaneMark)(nil),                                        // 39: parallax.wire.LaneMark
-	(*IntRange)(nil),                                        // 40: parallax.wire.IntRange
-	(*KeySharedMeta)(nil),                                   // 41: parallax.wire.KeySharedMeta
-	(*CommandSubscribe)(nil),                                // 42: parallax.wire.CommandSubscribe
-	(*CommandActiveConsumerChange)(nil),                     // 43: parallax.wire.CommandActiveConsumerChange
-	(*CommandFlow)(nil),                                     // 44: parallax.wire.CommandFlow
-	(*CommandMessage)(nil),                                  // 45: parallax.wire.CommandMessage
-	(*CommandAck)(nil),                                      // 46: parallax.wire.CommandAck
-	(*CommandAckResponse)(nil),                              // 47: parallax.wire.CommandAckResponse
-	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 48: parallax.wire.CommandRedeliverUnacknowledgedMessages
-	(*CommandSeek)(nil),                                     // 49: parallax.wire.CommandSeek
-	(*CommandGetLastMessageId)(nil),                         // 50: parallax.wire.CommandGetLastMessageId
-	(*CommandGetLastMessageIdResponse)(nil),                 // 51: parallax.wire.CommandGetLastMessageIdResponse
-	(*CommandUnsubscribe)(nil),                              // 52: parallax.wire.CommandUnsubscribe
-	(*CommandCloseConsumer)(nil),                            // 53: parallax.wire.CommandCloseConsumer
-	(*Schema)(nil),                                          // 54: parallax.wire.Schema
-	(*CommandGetSchema)(nil),                                // 55: parallax.wire.CommandGetSchema
-	(*CommandGetSchemaResponse)(nil),                        // 56: parallax.wire.CommandGetSchemaResponse
-	(*CommandGetOrCreateSchema)(nil),                        // 57: parallax.wire.CommandGetOrCreateSchema
-	(*SchemaLineage)(nil),                                   // 58: parallax.wire.SchemaLineage
-	(*CommandGetOrCreateSchemaResponse)(nil),                // 59: parallax.wire.CommandGetOrCreateSchemaResponse
-	(*RefusedRequest)(nil),                                  // 60: parallax.wire.RefusedRequest
-	(*Refusal)(nil),                                         // 61: parallax.wire.Refusal
-	(*RefusedTxnRequest)(nil),                               // 62: parallax.wire.RefusedTxnRequest
-	(*TxnRefusal)(nil),                                      // 63: parallax.wire.TxnRefusal
+	(*CommandSubscriptionState)(nil),                        // 40: parallax.wire.CommandSubscriptionState
+	(*CommandSubscriptionStateResponse)(nil),                // 41: parallax.wire.CommandSubscriptionStateResponse
+	(*IntRange)(nil),                                        // 42: parallax.wire.IntRange
+	(*KeySharedMeta)(nil),                                   // 43: parallax.wire.KeySharedMeta
+	(*CommandSubscribe)(nil),                                // 44: parallax.wire.CommandSubscribe
+	(*CommandActiveConsumerChange)(nil),                     // 45: parallax.wire.CommandActiveConsumerChange
+	(*CommandFlow)(nil),                                     // 46: parallax.wire.CommandFlow
+	(*CommandMessage)(nil),                                  // 47: parallax.wire.CommandMessage
+	(*CommandAck)(nil),                                      // 48: parallax.wire.CommandAck
+	(*CommandAckResponse)(nil),                              // 49: parallax.wire.CommandAckResponse
+	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 50: parallax.wire.CommandRedeliverUnacknowledgedMessages
+	(*CommandSeek)(nil),                                     // 51: parallax.wire.CommandSeek
+	(*CommandGetLastMessageId)(nil),                         // 52: parallax.wire.CommandGetLastMessageId
+	(*CommandGetLastMessageIdResponse)(nil),                 // 53: parallax.wire.CommandGetLastMessageIdResponse
+	(*CommandUnsubscribe)(nil),                              // 54: parallax.wire.CommandUnsubscribe
+	(*CommandCloseConsumer)(nil),                            // 55: parallax.wire.CommandCloseConsumer
+	(*Schema)(nil),                                          // 56: parallax.wire.Schema
+	(*CommandGetSchema)(nil),                                // 57: parallax.wire.CommandGetSchema
+	(*CommandGetSchemaResponse)(nil),                        // 58: parallax.wire.CommandGetSchemaResponse
+	(*CommandGetOrCreateSchema)(nil),                        // 59: parallax.wire.CommandGetOrCreateSchema
+	(*SchemaLineage)(nil),                                   // 60: parallax.wire.SchemaLineage
+	(*CommandGetOrCreateSchemaResponse)(nil),                // 61: parallax.wire.CommandGetOrCreateSchemaResponse
+	(*RefusedRequest)(nil),                                  // 62: parallax.wire.RefusedRequest
+	(*Refusal)(nil),                                         // 63: parallax.wire.Refusal
+	(*RefusedTxnRequest)(nil),                               // 64: parallax.wire.RefusedTxnRequest
+	(*TxnRefusal)(nil),                                      // 65: parallax.wire.TxnRefusal
 }
 var file_internal_wire_pb_pulsar_proto_depIdxs = []int32{
 	4,   // 0: parallax.wire.BaseCommand.type:type_name -> parallax.wire.BaseCommand.Type
@@ -6075,93 +6278,96 @@ var file_internal_wire_pb_pulsar_proto_depIdxs = []int32{
 	34,  // 16: parallax.wire.BaseCommand.send_receipt:type_name -> parallax.wire.CommandSendReceipt
 	35,  // 17: parallax.wire.BaseCommand.send_error:type_name -> parallax.wire.CommandSendError
 	36,  // 18: parallax.wire.BaseCommand.close_producer:type_name -> parallax.wire.CommandCloseProducer
-	42,  // 19: parallax.wire.BaseCommand.subscribe:type_name -> parallax.wire.CommandSubscribe
-	43,  // 20: parallax.wire.BaseCommand.active_consumer_change:type_name -> parallax.wire.CommandActiveConsumerChange
-	44,  // 21: parallax.wire.BaseCommand.flow:type_name -> parallax.wire.CommandFlow
-	45,  // 22: parallax.wire.BaseCommand.message:type_name -> parallax.wire.CommandMessage
-	46,  // 23: parallax.wire.BaseCommand.ack:type_name -> parallax.wire.CommandAck
-	47,  // 24: parallax.wire.BaseCommand.ackResponse:type_name -> parallax.wire.CommandAckResponse
-	48,  // 25: parallax.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> parallax.wire.CommandRedeliverUnacknowledgedMessages
-	49,  // 26: parallax.wire.BaseCommand.seek:type_name -> parallax.wire.CommandSeek
-	50,  // 27: parallax.wire.BaseCommand.getLastMessageId:type_name -> parallax.wire.CommandGetLastMessageId
-	51,  // 28: parallax.wire.BaseCommand.getLastMessageIdResponse:type_name -> parallax.wire.CommandGetLastMessageIdResponse
-	52,  // 29: parallax.wire.BaseCommand.unsubscribe:type_name -> parallax.wire.CommandUnsubscribe
-	53,  // 30: parallax.wire.BaseCommand.close_consumer:type_name -> parallax.wire.CommandCloseConsumer
-	55,  // 31: parallax.wire.BaseCommand.getSchema:type_name -> parallax.wire.CommandGetSchema
-	56,  // 32: parallax.wire.BaseCommand.getSchemaResponse:type_name -> parallax.wire.CommandGetSchemaResponse
-	57,  // 33: parallax.wire.BaseCommand.getOrCreateSchema:type_name -> parallax.wire.CommandGetOrCreateSchema
-	59,  // 34: parallax.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> parallax.wire.CommandGetOrCreateSchemaResponse
-	60,  // 35: parallax.wire.BaseCommand.consumerStats:type_name -> parallax.wire.RefusedRequest
-	61,  // 36: parallax.wire.BaseCommand.consumerStatsResponse:type_name -> parallax.wire.Refusal
-	60,  // 37: parallax.wire.BaseCommand.watchTopicList:type_name -> parallax.wire.RefusedRequest
-	60,  // 38: parallax.wire.BaseCommand.watchTopicListClose:type_name -> parallax.wire.RefusedRequest
-	60,  // 39: parallax.wire.BaseCommand.tcClientConnectRequest:type_name -> parallax.wire.RefusedRequest
-	61,  // 40: parallax.wire.BaseCommand.tcClientConnectResponse:type_name -> parallax.wire.Refusal
-	60,  // 41: parallax.wire.BaseCommand.newTxn:type_name -> parallax.wire.RefusedRequest
-	63,  // 42: parallax.wire.BaseCommand.newTxnResponse:type_name -> parallax.wire.TxnRefusal
-	62,  // 43: parallax.wire.BaseCommand.addPartitionToTxn:type_name -> parallax.wire.RefusedTxnRequest
-	63,  // 44: parallax.wire.BaseCommand.addPartitionToTxnResponse:type_name -> parallax.wire.TxnRefusal
-	62,  // 45: parallax.wire.BaseCommand.addSubscriptionToTxn:type_name -> parallax.wire.RefusedTxnRequest
-	63,  // 46: parallax.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> parallax.wire.TxnRefusal
-	62,  // 47: parallax.wire.BaseCommand.endTxn:type_name -> parallax.wire.RefusedTxnRequest
-	63,  // 48: parallax.wire.BaseCommand.endTxnResponse:type_name -> parallax.wire.TxnRefusal
-	62,  // 49: parallax.wire.BaseCommand.endTxnOnPartition:type_name -> parallax.wire.RefusedTxnRequest
-	63,  // 50: parallax.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> parallax.wire.TxnRefusal
-	62,  // 51: parallax.wire.BaseCommand.endTxnOnSubscription:type_name -> parallax.wire.RefusedTxnRequest
-	63,  // 52: parallax.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> parallax.wire.TxnRefusal
-	14,  // 53: parallax.wire.MessageIdData.first_chunk_message_id:type_name -> parallax.wire.MessageIdData
-	13,  // 54: parallax.wire.EncryptionKeys.metadata:type_name -> parallax.wire.KeyValue
-	13,  // 55: parallax.wire.MessageMetadata.properties:type_name -> parallax.wire.KeyValue
-	1,   // 56: parallax.wire.MessageMetadata.compression:type_name -> parallax.wire.CompressionType
-	15,  // 57: parallax.wire.MessageMetadata.encryption_keys:type_name -> parallax.wire.EncryptionKeys
-	13,  // 58: parallax.wire.SingleMessageMetadata.properties:type_name -> parallax.wire.KeyValue
-	18,  // 59: parallax.wire.CommandConnect.feature_flags:type_name -> parallax.wire.FeatureFlags
-	18,  // 60: parallax.wire.CommandConnected.feature_flags:type_name -> parallax.wire.FeatureFlags
-	0,   // 61: parallax.wire.CommandError.error:type_name -> parallax.wire.ServerError
-	5,   // 62: parallax.wire.CommandLookupTopicResponse.response:type_name -> parallax.wire.CommandLookupTopicResponse.LookupType
-	0,   // 63: parallax.wire.CommandLookupTopicResponse.error:type_name -> parallax.wire.ServerError
-	6,   // 64: parallax.wire.CommandPartitionedTopicMetadataResponse.response:type_name -> parallax.wire.CommandPartitionedTopicMetadataResponse.LookupType
-	0,   // 65: parallax.wire.CommandPartitionedTopicMetadataResponse.error:type_name -> parallax.wire.ServerError
-	7,   // 66: parallax.wire.CommandGetTopicsOfNamespace.mode:type_name -> parallax.wire.CommandGetTopicsOfNamespace.Mode
-	13,  // 67: parallax.wire.CommandProducer.metadata:type_name -> parallax.wire.KeyValue
-	54,  // 68: parallax.wire.CommandProducer.schema:type_name -> parallax.wire.Schema
-	2,   // 69: parallax.wire.CommandProducer.producer_access_mode:type_name -> parallax.wire.ProducerAccessMode
-	37,  // 70: parallax.wire.CommandProducer.lane:type_name -> parallax.wire.LaneHello
-	38,  // 71: parallax.wire.CommandProducerSuccess.lane:type_name -> parallax.wire.LaneWelcome
-	14,  // 72: parallax.wire.CommandSendReceipt.message_id:type_name -> parallax.wire.MessageIdData
-	0,   // 73: parallax.wire.CommandSendError.error:type_name -> parallax.wire.ServerError
-	39,  // 74: parallax.wire.LaneWelcome.earlier:type_name -> parallax.wire.LaneMark
-	3,   // 75: parallax.wire.KeySharedMeta.keySharedMode:type_name -> parallax.wire.KeySharedMode
-	40,  // 76: parallax.wire.KeySharedMeta.hashRanges:type_name -> parallax.wire.IntRange
-	8,   // 77: parallax.wire.CommandSubscribe.subType:type_name -> parallax.wire.CommandSubscribe.SubType
-	13,  // 78: parallax.wire.CommandSubscribe.subscription_properties:type_name -> parallax.wire.KeyValue
-	9,   // 79: parallax.wire.CommandSubscribe.initialPosition:type_name -> parallax.wire.CommandSubscribe.InitialPosition
-	14,  // 80: parallax.wire.CommandSubscribe.start_message_id:type_name -> parallax.wire.MessageIdData
-	13,  // 81: parallax.wire.CommandSubscribe.metadata:type_name -> parallax.wire.KeyValue
-	54,  // 82: parallax.wire.CommandSubscribe.schema:type_name -> parallax.wire.Schema
-	41,  // 83: parallax.wire.CommandSubscribe.keySharedMeta:type_name -> parallax.wire.KeySharedMeta
-	14,  // 84: parallax.wire.CommandMessage.message_id:type_name -> parallax.wire.MessageIdData
-	10,  // 85: parallax.wire.CommandAck.ack_type:type_name -> parallax.wire.CommandAck.AckType
-	14,  // 86: parallax.wire.CommandAck.message_id:type_name -> parallax.wire.MessageIdData
-	0,   // 87: parallax.wire.CommandAckResponse.error:type_name -> parallax.wire.ServerError
-	14,  // 88: parallax.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> parallax.wire.MessageIdData
-	14,  // 89: parallax.wire.CommandSeek.message_id:type_name -> parallax.wire.MessageIdData
-	14,  // 90: parallax.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> parallax.wire.MessageIdData
-	14,  // 91: parallax.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> parallax.wire.MessageIdData
-	11,  // 92: parallax.wire.Schema.type:type_name -> parallax.wire.Schema.Type
-	13,  // 93: parallax.wire.Schema.properties:type_name -> parallax.wire.KeyValue
-	0,   // 94: parallax.wire.CommandGetSchemaResponse.error_code:type_name -> parallax.wire.ServerError
-	54,  // 95: parallax.wire.CommandGetSchemaResponse.schema:type_name -> parallax.wire.Schema
-	54,  // 96: parallax.wire.CommandGetOrCreateSchema.schema:type_name -> parallax.wire.Schema
-	58,  // 97: parallax.wire.CommandGetOrCreateSchema.lineage:type_name -> parallax.wire.SchemaLineage
-	0,   // 98: parallax.wire.CommandGetOrCreateSchemaResponse.error_code:type_name -> parallax.wire.ServerError
-	0,   // 99: parallax.wire.Refusal.error:type_name -> parallax.wire.ServerError
-	0,   // 100: parallax.wire.TxnRefusal.error:type_name -> parallax.wire.ServerError
-	101, // [101:101] is the sub-list for method output_type
-	101, // [101:101] is the sub-list for method input_type
-	101, // [101:101] is the sub-list for extension type_name
-	101, // [101:101] is the sub-list for extension extendee
-	0,   // [0:101] is the sub-list for field type_name
+	44,  // 19: parallax.wire.BaseCommand.subscribe:type_name -> parallax.wire.CommandSubscribe
+	45,  // 20: parallax.wire.BaseCommand.active_consumer_change:type_name -> parallax.wire.CommandActiveConsumerChange
+	46,  // 21: parallax.wire.BaseCommand.flow:type_name -> parallax.wire.CommandFlow
+	47,  // 22: parallax.wire.BaseCommand.message:type_name -> parallax.wire.CommandMessage
+	48,  // 23: parallax.wire.BaseCommand.ack:type_name -> parallax.wire.CommandAck
+	49,  // 24: parallax.wire.BaseCommand.ackResponse:type_name -> parallax.wire.CommandAckResponse
+	50,  // 25: parallax.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> parallax.wire.CommandRedeliverUnacknowledgedMessages
+	51,  // 26: parallax.wire.BaseCommand.seek:type_name -> parallax.wire.CommandSeek
+	52,  // 27: parallax.wire.BaseCommand.getLastMessageId:type_name -> parallax.wire.CommandGetLastMessageId
+	53,  // 28: parallax.wire.BaseCommand.getLastMessageIdResponse:type_name -> parallax.wire.CommandGetLastMessageIdResponse
+	54,  // 29: parallax.wire.BaseCommand.unsubscribe:type_name -> parallax.wire.CommandUnsubscribe
+	55,  // 30: parallax.wire.BaseCommand.close_consumer:type_name -> parallax.wire.CommandCloseConsumer
+	57,  // 31: parallax.wire.BaseCommand.getSchema:type_name -> parallax.wire.CommandGetSchema
+	58,  // 32: parallax.wire.BaseCommand.getSchemaResponse:type_name -> parallax.wire.CommandGetSchemaResponse
+	59,  // 33: parallax.wire.BaseCommand.getOrCreateSchema:type_name -> parallax.wire.CommandGetOrCreateSchema
+	61,  // 34: parallax.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> parallax.wire.CommandGetOrCreateSchemaResponse
+	62,  // 35: parallax.wire.BaseCommand.consumerStats:type_name -> parallax.wire.RefusedRequest
+	63,  // 36: parallax.wire.BaseCommand.consumerStatsResponse:type_name -> parallax.wire.Refusal
+	62,  // 37: parallax.wire.BaseCommand.watchTopicList:type_name -> parallax.wire.RefusedRequest
+	62,  // 38: parallax.wire.BaseCommand.watchTopicListClose:type_name -> parallax.wire.RefusedRequest
+	62,  // 39: parallax.wire.BaseCommand.tcClientConnectRequest:type_name -> parallax.wire.RefusedRequest
+	63,  // 40: parallax.wire.BaseCommand.tcClientConnectResponse:type_name -> parallax.wire.Refusal
+	62,  // 41: parallax.wire.BaseCommand.newTxn:type_name -> parallax.wire.RefusedRequest
+	65,  // 42: parallax.wire.BaseCommand.newTxnResponse:type_name -> parallax.wire.TxnRefusal
+	64,  // 43: parallax.wire.BaseCommand.addPartitionToTxn:type_name -> parallax.wire.RefusedTxnRequest
+	65,  // 44: parallax.wire.BaseCommand.addPartitionToTxnResponse:type_name -> parallax.wire.TxnRefusal
+	64,  // 45: parallax.wire.BaseCommand.addSubscriptionToTxn:type_name -> parallax.wire.RefusedTxnRequest
+	65,  // 46: parallax.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> parallax.wire.TxnRefusal
+	64,  // 47: parallax.wire.BaseCommand.endTxn:type_name -> parallax.wire.RefusedTxnRequest
+	65,  // 48: parallax.wire.BaseCommand.endTxnResponse:type_name -> parallax.wire.TxnRefusal
+	64,  // 49: parallax.wire.BaseCommand.endTxnOnPartition:type_name -> parallax.wire.RefusedTxnRequest
+	65,  // 50: parallax.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> parallax.wire.TxnRefusal
+	64,  // 51: parallax.wire.BaseCommand.endTxnOnSubscription:type_name -> parallax.wire.RefusedTxnRequest
+	65,  // 52: parallax.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> parallax.wire.TxnRefusal
+	40,  // 53: parallax.wire.BaseCommand.subscription_state:type_name -> parallax.wire.CommandSubscriptionState
+	41,  // 54: parallax.wire.BaseCommand.subscription_state_response:type_name -> parallax.wire.CommandSubscriptionStateResponse
+	14,  // 55: parallax.wire.MessageIdData.first_chunk_message_id:type_name -> parallax.wire.MessageIdData
+	13,  // 56: parallax.wire.EncryptionKeys.metadata:type_name -> parallax.wire.KeyValue
+	13,  // 57: parallax.wire.MessageMetadata.properties:type_name -> parallax.wire.KeyValue
+	1,   // 58: parallax.wire.MessageMetadata.compression:type_name -> parallax.wire.CompressionType
+	15,  // 59: parallax.wire.MessageMetadata.encryption_keys:type_name -> parallax.wire.EncryptionKeys
+	13,  // 60: parallax.wire.SingleMessageMetadata.properties:type_name -> parallax.wire.KeyValue
+	18,  // 61: parallax.wire.CommandConnect.feature_flags:type_name -> parallax.wire.FeatureFlags
+	18,  // 62: parallax.wire.CommandConnected.feature_flags:type_name -> parallax.wire.FeatureFlags
+	0,   // 63: parallax.wire.CommandError.error:type_name -> parallax.wire.ServerError
+	5,   // 64: parallax.wire.CommandLookupTopicResponse.response:type_name -> parallax.wire.CommandLookupTopicResponse.LookupType
+	0,   // 65: parallax.wire.CommandLookupTopicResponse.error:type_name -> parallax.wire.ServerError
+	6,   // 66: parallax.wire.CommandPartitionedTopicMetadataResponse.response:type_name -> parallax.wire.CommandPartitionedTopicMetadataResponse.LookupType
+	0,   // 67: parallax.wire.CommandPartitionedTopicMetadataResponse.error:type_name -> parallax.wire.ServerError
+	7,   // 68: parallax.wire.CommandGetTopicsOfNamespace.mode:type_name -> parallax.wire.CommandGetTopicsOfNamespace.Mode
+	13,  // 69: parallax.wire.CommandProducer.metadata:type_name -> parallax.wire.KeyValue
+	56,  // 70: parallax.wire.CommandProducer.schema:type_name -> parallax.wire.Schema
+	2,   // 71: parallax.wire.CommandProducer.producer_access_mode:type_name -> parallax.wire.ProducerAccessMode
+	37,  // 72: parallax.wire.CommandProducer.lane:type_name -> parallax.wire.LaneHello
+	38,  // 73: parallax.wire.CommandProducerSuccess.lane:type_name -> parallax.wire.LaneWelcome
+	14,  // 74: parallax.wire.CommandSendReceipt.message_id:type_name -> parallax.wire.MessageIdData
+	0,   // 75: parallax.wire.CommandSendError.error:type_name -> parallax.wire.ServerError
+	39,  // 76: parallax.wire.LaneWelcome.earlier:type_name -> parallax.wire.LaneMark
+	37,  // 77: parallax.wire.CommandSubscriptionState.hello:type_name -> parallax.wire.LaneHello
+	3,   // 78: parallax.wire.KeySharedMeta.keySharedMode:type_name -> parallax.wire.KeySharedMode
+	42,  // 79: parallax.wire.KeySharedMeta.hashRanges:type_name -> parallax.wire.IntRange
+	8,   // 80: parallax.wire.CommandSubscribe.subType:type_name -> parallax.wire.CommandSubscribe.SubType
+	13,  // 81: parallax.wire.CommandSubscribe.subscription_properties:type_name -> parallax.wire.KeyValue
+	9,   // 82: parallax.wire.CommandSubscribe.initialPosition:type_name -> parallax.wire.CommandSubscribe.InitialPosition
+	14,  // 83: parallax.wire.CommandSubscribe.start_message_id:type_name -> parallax.wire.MessageIdData
+	13,  // 84: parallax.wire.CommandSubscribe.metadata:type_name -> parallax.wire.KeyValue
+	56,  // 85: parallax.wire.CommandSubscribe.schema:type_name -> parallax.wire.Schema
+	43,  // 86: parallax.wire.CommandSubscribe.keySharedMeta:type_name -> parallax.wire.KeySharedMeta
+	14,  // 87: parallax.wire.CommandMessage.message_id:type_name -> parallax.wire.MessageIdData
+	10,  // 88: parallax.wire.CommandAck.ack_type:type_name -> parallax.wire.CommandAck.AckType
+	14,  // 89: parallax.wire.CommandAck.message_id:type_name -> parallax.wire.MessageIdData
+	0,   // 90: parallax.wire.CommandAckResponse.error:type_name -> parallax.wire.ServerError
+	14,  // 91: parallax.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> parallax.wire.MessageIdData
+	14,  // 92: parallax.wire.CommandSeek.message_id:type_name -> parallax.wire.MessageIdData
+	14,  // 93: parallax.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> parallax.wire.MessageIdData
+	14,  // 94: parallax.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> parallax.wire.MessageIdData
+	11,  // 95: parallax.wire.Schema.type:type_name -> parallax.wire.Schema.Type
+	13,  // 96: parallax.wire.Schema.properties:type_name -> parallax.wire.KeyValue
+	0,   // 97: parallax.wire.CommandGetSchemaResponse.error_code:type_name -> parallax.wire.ServerError
+	56,  // 98: parallax.wire.CommandGetSchemaResponse.schema:type_name -> parallax.wire.Schema
+	56,  // 99: parallax.wire.CommandGetOrCreateSchema.schema:type_name -> parallax.wire.Schema
+	60,  // 100: parallax.wire.CommandGetOrCreateSchema.lineage:type_name -> parallax.wire.SchemaLineage
+	0,   // 101: parallax.wire.CommandGetOrCreateSchemaResponse.error_code:type_name -> parallax.wire.ServerError
+	0,   // 102: parallax.wire.Refusal.error:type_name -> parallax.wire.ServerError
+	0,   // 103: parallax.wire.TxnRefusal.error:type_name -> parallax.wire.ServerError
+	104, // [104:104] is the sub-list for method output_type
+	104, // [104:104] is the sub-list for method input_type
+	104, // [104:104] is the sub-list for extension type_name
+	104, // [104:104] is the sub-list for extension extendee
+	0,   // [0:104] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_pb_pulsar_proto_init() }
@@ -6175,7 +6381,7 @@ func file_internal_wire_pb_pulsar_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_pb_pulsar_proto_rawDesc), len(file_internal_wire_pb_pulsar_proto_rawDesc)),
 			NumEnums:      12,
-			NumMessages:   52,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
