@@ -1,6 +1,10 @@
 package admin
 
-import "net/http"
+import (
+	"net/http"
+
+	"parallax/federation/policy"
+)
 
 // placement is where a namespace and its topics are, as gateways ask for it.
 type placement struct {
@@ -9,6 +13,14 @@ type placement struct {
 	Local bool `json:"local"`
 	// Topics has the clusters of those with a list of their own, by full name.
 	Topics map[string][]string `json:"topics"`
+	Move   lastMove            `json:"move,omitzero"`
+}
+
+type lastMove struct {
+	Region string            `json:"region"`
+	Number policy.MoveNumber `json:"number"`
+	// Governed says that the namespace has a failover policy, so that Region is the active one.
+	Governed bool `json:"governed"`
 }
 
 func (h *handler) placementRoutes() []route {
@@ -17,7 +29,9 @@ func (h *handler) placementRoutes() []route {
 
 func (h *handler) getPlacement(c *call) (any, error) {
 	view := h.config.View()
-	p := placement{list(view.Replicas(c.namespace)), view.ListedClusters(c.namespace) == nil, map[string][]string{}}
+	last := view.LastMove(c.namespace)
+	_, governed := view.Active(c.namespace)
+	p := placement{list(view.Replicas(c.namespace)), view.ListedClusters(c.namespace) == nil, map[string][]string{}, lastMove{last.Region, last.Number, governed}}
 	for _, t := range view.TopicsWithClusters(c.namespace) {
 		p.Topics[t.String()] = list(view.TopicReplicas(t))
 	}

@@ -112,7 +112,10 @@ func (c *conn) attach(ctx context.Context, r *request, topic string) error {
 	if err != nil {
 		return err
 	}
-	return c.exchange(ctx, u, r)
+	if err = c.exchange(ctx, u, r); err != nil && !c.pinned {
+		c.directory.Doubt(h.topic.Namespace) // It may have moved.
+	}
+	return err
 }
 
 // created acts on the broker's last word about a creation. conn.mu is held.

@@ -36,10 +36,13 @@ func (c *conn) endUse(h *handle) {
 
 // guardResidency ends the connection when a tenant that it uses no longer allows
 // this region. The client's next lookup sends it elsewhere. Asking also keeps the
-// directory's records of those tenants fresh. It returns when the connection stops.
+// directory's records of those tenants fresh, and of their namespaces' moves. It
+// returns when the connection stops.
 func (c *conn) guardResidency() {
+	var behind strays
 	for c.ctx.Err() == nil {
 		changed := c.directory.Changed()
+		behind.look(c)
 		c.mu.Lock()
 		uses := slices.Collect(maps.Keys(c.uses))
 		c.mu.Unlock()
@@ -52,6 +55,8 @@ func (c *conn) guardResidency() {
 		select {
 		case <-changed:
 		case <-c.newUse:
+		case <-behind.overdue:
+			behind.cut(c)
 		case <-c.ctx.Done():
 		}
 	}

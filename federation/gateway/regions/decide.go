@@ -27,6 +27,7 @@ type listing struct {
 	clusters []string // a tenant's allowed clusters, or those that a namespace is in
 	local    bool     // the namespace is separate in each region that its tenant allows
 	ofTopic  bool     // the clusters are one topic's own
+	move     move
 }
 
 func (l listing) has(region string) bool { return slices.Contains(l.clusters, region) }
@@ -135,7 +136,11 @@ func (s sight) decide(p Purpose) (verdict, error) {
 		return v, err
 	}
 	own, holders := s.own(), s.holders()
+	active, governed := s.active(holders)
 	switch {
+	case governed && !v.carry:
+		return s.redirect(v, []seen{active})
+	case governed:
 	case !own.namespace.answered && (own.state != down || p == Changing || s.ownName && len(holders) == 0): // what others have may be a namesake
 		return v, s.unlearned(own)
 	case !v.carry:
@@ -155,6 +160,9 @@ func (s sight) decide(p Purpose) (verdict, error) {
 
 // choose picks among the regions that have the namespace.
 func (s sight) choose(holders []seen, p Purpose) (seen, error) {
+	if active, governed := s.active(holders); governed {
+		return s.followActive(active, holders, p)
+	}
 	home, bound := named(holders, s.local)
 	if !bound {
 		home, bound = named(holders, s.consumed)

@@ -13,10 +13,11 @@ type placement struct {
 	Clusters []string
 	Local    bool                // the namespace's list was never set: each allowed region has its own
 	Topics   map[string][]string // the clusters of its topics that have a list, by full name
+	Move     move
 }
 
 func (p placement) equal(other placement) bool {
-	return p.Local == other.Local && slices.Equal(p.Clusters, other.Clusters) && maps.EqualFunc(p.Topics, other.Topics, slices.Equal)
+	return p.Local == other.Local && p.Move == other.Move && slices.Equal(p.Clusters, other.Clusters) && maps.EqualFunc(p.Topics, other.Topics, slices.Equal)
 }
 
 // readSubject returns a tenant's allowed clusters, or a namespace's placement.

@@ -16,7 +16,7 @@ const (
 	// trustFor is how long a tenant's list is acted on while it cannot be read again.
 	trustFor = 30 * time.Second
 	// Records in use are read again at these intervals. A tenant's list decides
-	// what must be cut off, so it comes first.
+	// what must be cut off, so it comes first, as does a namespace that can move.
 	tenantInterval, namespaceInterval = 500 * time.Millisecond, 2 * time.Second
 	// A record that nobody uses is forgotten. Users of Changed are reminded before that.
 	forgetAfter, remindInterval = time.Minute, 20 * time.Second
@@ -36,6 +36,15 @@ func subjectOf(ns names.Namespace) subject { return subject{Tenant: ns.Tenant, N
 
 func (s subject) namespace() names.Namespace { return names.Namespace{Tenant: s.Tenant, Name: s.Name} }
 
+// subjectOfTopic takes a topic without a local name for its namespace.
+func subjectOfTopic(t names.Topic) subject {
+	about := subjectOf(t.Namespace)
+	if base, _ := t.Base(); t.Local != "" {
+		about.topic = base.String()
+	}
+	return about
+}
+
 // whole leaves out the topic.
 func (s subject) whole() subject { return subject{Tenant: s.Tenant, Name: s.Name} }
 
@@ -46,16 +55,17 @@ func (s subject) isTenant() bool  { return s.Name == "" }
 type record struct {
 	found bool
 	placement
-	read time.Time     // when the question was put; zero before the first answer
-	used time.Time     // by a caller
-	turn chan struct{} // holds a token while the region is being asked
+	read    time.Time     // when the question was put; zero before the first answer
+	doubted time.Time     // an answer from before this may be out of date
+	used    time.Time     // by a caller
+	turn    chan struct{} // holds a token while the region is being asked
 }
 
 func (rec *record) listing(now time.Time, topic string) listing {
 	if rec == nil || rec.read.IsZero() {
 		return listing{}
 	}
-	l := listing{answered: true, recent: now.Sub(rec.read) < trustFor, found: rec.found, clusters: rec.Clusters, local: rec.Local}
+	l := listing{answered: true, recent: now.Sub(rec.read) < trustFor, found: rec.found, clusters: rec.Clusters, local: rec.Local, move: rec.Move}
 	if own, has := rec.Topics[topic]; has {
 		l.clusters, l.local, l.ofTopic = own, false, true
 	}
@@ -129,8 +139,8 @@ func (d *Directory) refresh(ctx context.Context, r *region, about subject, rec *
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	// The first word on a namespace changes no answer that was given.
-	first := rec.read.IsZero() && !about.isTenant()
+	// The first word on a namespace changes no answer that was given, unless it is of a move.
+	first := rec.read.IsZero() && !about.isTenant() && !answer.Move.Governed
 	if !first && (found != rec.found || !answer.equal(rec.placement) || !rec.listing(began, "").recent) {
 		d.announce()
 	}
@@ -145,7 +155,7 @@ func (d *Directory) reread(r *region, urgent bool, interval time.Duration) {
 		maps.DeleteFunc(r.records, func(_ subject, rec *record) bool { return now.Sub(rec.used) > forgetAfter })
 		due := map[subject]*record{}
 		for about, rec := range r.records {
-			if urgent == (about.isTenant() && (rec.found || rec.read.IsZero())) && r.health.state() != down {
+			if urgent == (about.isTenant() && (rec.found || rec.read.IsZero()) || rec.Move.Governed) && r.health.state() != down {
 				due[about] = rec
 			}
 		}

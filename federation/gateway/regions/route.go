@@ -28,10 +28,11 @@ type choice struct {
 	used   time.Time
 }
 
-// Route says where a namespace is served: in the own region if that has it, or
-// else in the first healthy region by name that does. Consumers stay with the
-// region that they were first sent to for as long as it has the namespace, and
-// get a fault.Unavailable while it is down. A namespace that no region has gives
+// Route says where a namespace is served: in its active region if it has a
+// failover policy. Otherwise that is the own region if that has it, or else the
+// first healthy region by name that does. Consumers stay with the region that
+// they were first sent to for as long as it has the namespace, and get a
+// fault.Unavailable while it is down. A namespace that no region has gives
 // the own region, which will say so.
 func (d *Directory) Route(ctx context.Context, ns names.Namespace, p Purpose) (Route, error) {
 	return d.RouteTopic(ctx, names.Topic{Namespace: ns}, p)
@@ -43,10 +44,7 @@ func (d *Directory) RouteTopic(ctx context.Context, t names.Topic, p Purpose) (R
 	if _, err := names.NewNamespace(t.Namespace.Tenant, t.Namespace.Name); err != nil {
 		return Route{}, err
 	}
-	about := subjectOf(t.Namespace)
-	if base, _ := t.Base(); t.Local != "" {
-		about.topic = base.String()
-	}
+	about := subjectOfTopic(t)
 	if err := d.inquire(ctx, about, sight.settled); err != nil {
 		return Route{}, err
 	}
@@ -125,7 +123,9 @@ func (d *Directory) inquire(ctx context.Context, about subject, enough func(sigh
 	lately := now.Add(-freshFor)
 	subjects := slices.Compact([]subject{about.tenant(), about.whole()})
 	d.consult(ctx, []*region{d.own}, freshness{found: lately, absent: now}, subjects...)
-	if s := d.look(about); !enough(s) {
+	if s := d.look(about); !about.isTenant() && s.lastMove().Governed {
+		d.inquireOfActive(ctx, s, s.lastMove().Region, lately, subjects)
+	} else if !enough(s) {
 		// A namespace that is served elsewhere must not cost a round trip there for each route.
 		d.consult(ctx, d.concerned(s), freshness{lately, lately}, subjects...)
 		if s = d.look(about); s.lacks(about) {
@@ -181,6 +181,8 @@ func (d *Directory) consult(ctx context.Context, regions []*region, fresh freshn
 			switch {
 			case rec.read.Before(d.edited):
 				since = slices.MaxFunc([]time.Time{since, d.edited}, time.Time.Compare)
+			case rec.read.Before(rec.doubted):
+				since, patience = slices.MaxFunc([]time.Time{since, rec.doubted}, time.Time.Compare), freshFor
 			case rec.found && fresh.found.Before(fresh.absent):
 				patience = freshFor // the last answer will do
 			}
