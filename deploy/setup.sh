@@ -1,9 +1,10 @@
 #!/bin/sh
 # Usage: setup.sh MARK TENANT/NAMESPACE REGION=ADMIN_URL...
 #
-# Creates a tenant and a namespace in each region, replicated between them all,
-# and then the file MARK. A run that was interrupted can be repeated. Once MARK
-# exists a run does nothing, so what an operator changes or deletes stays so.
+# Joins regions that find each other in Consul, gives them a tenant and a namespace
+# that is replicated between them all, and then creates the file MARK. A run that
+# was interrupted can be repeated. Once MARK exists a run does nothing, so what an
+# operator changes or deletes stays so.
 set -eu
 
 if [ $# -lt 3 ]; then
@@ -29,19 +30,39 @@ ensure() {
   echo "$present" | grep -qxF "$2" || parallax admin "$1" create "$2" "$4"
 }
 
-for pair; do
-  export PULSAR_ADMIN_URL="${pair#*=}"
-  # A region refuses to name the others until it has found them in Consul.
-  tries=1
-  until ensure tenants "$tenant" "" --allowed-clusters="$regions" &&
-    ensure namespaces "$namespace" "$tenant" --clusters="$regions"; do
-    if [ $((tries += 1)) -gt 120 ]; then
-      echo "giving up on ${pair%%=*}" >&2
-      exit 1
+# trust registers every other region, and leaves its addresses to Consul. Until
+# Consul has told of a region, that is refused.
+trust() {
+  for peer in $(echo "$regions" | tr , ' '); do
+    if [ "$peer" != "$region" ] && ! said=$(parallax admin clusters create "$peer" 2>&1); then
+      case $said in
+        *"already exists"*) ;;
+        *) echo "$said" >&2; return 1 ;;
+      esac
     fi
-    echo "waiting for ${pair%%=*}" >&2
-    sleep 1
   done
-  echo "${pair%%=*} has $namespace"
+}
+
+furnish() {
+  ensure tenants "$tenant" "" --allowed-clusters="$regions" &&
+    ensure namespaces "$namespace" "$tenant" --clusters="$regions"
+}
+
+# By the time that they are furnished, all but the first region have both by sync.
+for step in trust furnish; do
+  for pair; do
+    region=${pair%%=*}
+    export PULSAR_ADMIN_URL="${pair#*=}"
+    tries=1
+    until $step; do
+      if [ $((tries += 1)) -gt 120 ]; then
+        echo "giving up on $region" >&2
+        exit 1
+      fi
+      echo "waiting for $region" >&2
+      sleep 1
+    done
+  done
 done
+echo "$regions have $namespace"
 : >"$mark"

@@ -179,6 +179,7 @@ func TestCLIGeoReplication(t *testing.T) {
 	for _, r := range regions {
 		user := cliAt(t, r)
 		user.fails("HTTP 412", "admin tenants create my-tenant --allowed-clusters us-west,us-east,us-cent")
+		user.fails("give --url or --broker-url", "admin clusters create us-north")
 		for _, peer := range regions {
 			if peer != r {
 				user.ok("admin clusters create", peer.Name, "--url", peer.WebURL(), "--broker-url", peer.BrokerURL())
@@ -187,7 +188,9 @@ func TestCLIGeoReplication(t *testing.T) {
 		user.ok("admin tenants create my-tenant --admin-roles my-admin-role --allowed-clusters us-west,us-east,us-cent")
 		user.ok("admin tenants update my-tenant --admin-roles my-admin-role --allowed-clusters us-west,us-east,us-cent")
 		user.ok("admin namespaces create my-tenant/my-namespace")
-		require.Equal(t, []string{r.Name}, user.lines("admin namespaces get-clusters my-tenant/my-namespace"))
+		if r == regions[0] { // the others have its list
+			require.Equal(t, []string{r.Name}, user.lines("admin namespaces get-clusters my-tenant/my-namespace"))
+		}
 		user.ok("admin namespaces set-clusters my-tenant/my-namespace --clusters us-west,us-east,us-cent")
 		require.Equal(t, []string{"us-cent", "us-east", "us-west"}, user.lines("admin namespaces get-clusters my-tenant/my-namespace"))
 	}

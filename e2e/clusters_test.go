@@ -18,9 +18,17 @@ func requireClusters(t *testing.T, r *harness.Region, namespace string, want ...
 	require.ElementsMatch(t, want, got)
 }
 
+// unsyncedRegions federates west and east, which keep the configuration that each is given.
+func unsyncedRegions(t *testing.T) (f *harness.Federation, west, east *harness.Region) {
+	t.Helper()
+	f = harness.Federate(t, harness.Unsynced, "west", "east")
+	return f, f.Regions[0], f.Regions[1]
+}
+
 func TestSetClustersStartsAndStopsLinksAtOnceUnderTraffic(t *testing.T) {
 	t.Parallel()
-	_, west, east := twoRegions(t)
+	// East goes on serving its consumer while west leaves it out.
+	_, west, east := unsyncedRegions(t)
 	topic := harness.Topic("orders")
 	west.SetClusters(harness.Namespace, west)
 	live, stream := east.Tail(topic, "live"), west.Stream(entryEach(topic))
@@ -148,7 +156,7 @@ func TestClusterOutsideTheTenantsListIsForbidden(t *testing.T) {
 
 func TestReceiverRefusesWhatItsOwnTenantExcludes(t *testing.T) {
 	t.Parallel()
-	_, west, east := twoRegions(t)
+	_, west, east := unsyncedRegions(t)
 	const tenant = "/admin/v2/tenants/" + harness.Tenant
 	topic := harness.Topic("orders")
 	east.MustCall(http.MethodPost, tenant, `{"allowedClusters":["west"]}`)

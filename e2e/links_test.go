@@ -102,7 +102,7 @@ func TestLostReceiptsRepeatNothing(t *testing.T) {
 	for name, recovery := range recoveries {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f, west, east := twoRegions(t)
+			f, west, east := unsyncedRegions(t) // so that the relay counts only the link's traffic
 			topic, relay := harness.Topic("orders"), f.Relay(west, east)
 			stream := west.Stream(entryEach(topic))
 			stream.Send(100)
@@ -128,7 +128,7 @@ func TestLostReceiptsRepeatNothing(t *testing.T) {
 
 func TestEntriesLostOnTheLinkAreSentAgain(t *testing.T) {
 	t.Parallel()
-	f, west, east := twoRegions(t)
+	f, west, east := unsyncedRegions(t) // so that the relay counts only the link's traffic
 	topic, relay := harness.Topic("orders"), f.Relay(west, east)
 	tail, stream := east.Tail(topic, "live"), west.Stream(entryEach(topic))
 	stream.Send(100)

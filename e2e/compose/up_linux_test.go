@@ -60,10 +60,11 @@ func TestUpReplicatesThroughTheGatewaysAndKeepsItsData(t *testing.T) {
 	})
 
 	// A set-up that was interrupted before its mark leaves what it finds.
-	s.exec("us-cent-gateway", "pulsar-admin namespaces set-clusters "+namespace+" -c us-cent,us-west")
+	s.exec("us-cent-gateway", "pulsar-admin namespaces set-clusters "+namespace+" -c us-east,us-west")
+	harness.WaitFor(t, "us-west to follow", func() bool { return len(s.clustersOfNamespace("us-west")) == 2 })
 	require.NoError(t, os.Remove(filepath.Join(s.volumes, "setup", "done")))
 	run(t, s.command("setup", s.services["setup"].Command...))
-	require.ElementsMatch(t, []string{"us-cent", "us-west"}, s.clustersOfNamespace("us-cent"))
+	require.ElementsMatch(t, []string{"us-east", "us-west"}, s.clustersOfNamespace("us-cent"))
 
 	s.down()
 	// Containers that are made anew may get each other's addresses.

@@ -52,7 +52,7 @@ func TestEverySettingReachesItsField(t *testing.T) {
 		LedgerMaxAge: 12 * time.Minute, SweepInterval: 13 * time.Second, CacheBytes: 14 << 20,
 		PendingBytes: 15 << 20, SegmentSize: 16000, MinFreeBytes: 17,
 		CompactionBytesPerSecond: 18000, CollectInterval: 19 * time.Millisecond, TopicMetrics: true, MetricsMaxTopics: 20,
-		NonPersistentBytes: 21 << 20,
+		NonPersistentBytes: 21 << 20, FederationSync: true,
 	}, c)
 }
 

@@ -105,7 +105,7 @@ func (c *Config) settings(parts *ruleParts) []setting {
 		{"maxMessageSize", withClients, "5242880", number(&c.MaxMessageSize, 1024, 128*mib, 1)},
 		{"keepAliveIntervalSeconds", withClients, "30", number(&c.KeepAlive, 1, secondsInADay, time.Second)},
 		{"defaultNumberOfNamespaceBundles", withTopics, "4", number(&c.Bundles, 1, 1024, 1)},
-		{"federationSyncEnabled", withTopics, "false", either(&c.FederationSync, "true", "false")},
+		{"federationSyncEnabled", withTopics, "true", either(&c.FederationSync, "true", "false")},
 		{"replicationProducerQueueSize", withTopics, "0", number(&c.ReplicationQueueSize, 0, math.MaxInt32, 1)},
 
 		{"exposeTopicLevelMetricsInPrometheus", withTopics, "true", either(&c.TopicMetrics, "true", "false")},

@@ -15,7 +15,17 @@ var demo = names.Namespace{Tenant: "demo", Name: "global"}
 
 func startFederation(t *testing.T, dir string, regions ...string) *Node {
 	t.Helper()
-	n, err := StartFederation(t.Context(), options(t, dir), regions, demo)
+	return startWith(t, options(t, dir), regions)
+}
+
+func startUnsynced(t *testing.T, dir string, regions ...string) *Node {
+	t.Helper()
+	return startWith(t, options(t, dir, "federationSyncEnabled=false"), regions)
+}
+
+func startWith(t *testing.T, o Options, regions []string) *Node {
+	t.Helper()
+	n, err := StartFederation(t.Context(), o, regions, demo)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, n.Stop()) })
 	return n
@@ -31,9 +41,49 @@ func requireAcquainted(t *testing.T, n *Node) {
 	}
 }
 
-func TestFederationKeepsWhatWasConfiguredSince(t *testing.T) {
+func requireReplicas(t *testing.T, n *Node, want ...string) {
+	t.Helper()
+	for _, r := range n.Regions {
+		require.Equal(t, want, r.View().Replicas(demo), r.Name)
+		require.Empty(t, r.federation.Conflicts(), r.Name)
+	}
+}
+
+func TestFederationGivesANewRegionWhatWasConfiguredSince(t *testing.T) {
 	dir, ctx := t.TempDir(), t.Context()
+	require.NoError(t, startUnsynced(t, dir, "a", "b").Stop())
 	n := startFederation(t, dir, "a", "b", "c")
+	requireAcquainted(t, n)
+	requireReplicas(t, n, "a", "b", "c")
+	require.NoError(t, n.Regions[0].federation.SetClusters(ctx, demo, []string{"a", "c"}))
+	n.catchUp(ctx)
+	require.NoError(t, n.Stop())
+
+	n = startFederation(t, dir, "a", "d")
+	requireAcquainted(t, n)
+	requireReplicas(t, n, "a", "c", "d")
+	require.Equal(t, 24*time.Hour, n.Regions[1].broker.Rules(federation.OfNamespace(demo)).Inactivity.After)
+	require.NoError(t, n.Stop())
+
+	// This is the first start in which b and d both run.
+	n = startFederation(t, dir, "a", "b", "d")
+	requireAcquainted(t, n)
+	requireReplicas(t, n, "a", "c", "d")
+	require.NoError(t, n.Regions[0].broker.DeleteNamespace(ctx, demo, false))
+	require.NoError(t, n.Regions[0].federation.DeleteCluster(ctx, "b"))
+	n.catchUp(ctx)
+	require.NoError(t, n.Stop())
+
+	n = startFederation(t, dir, "a", "e", "b")
+	for _, r := range n.Regions[:2] {
+		require.Equal(t, []string{"a", "c", "d", "e"}, r.View().Clusters())
+		require.False(t, r.View().HasNamespace(demo))
+	}
+}
+
+func TestUnsyncedFederationKeepsWhatWasConfiguredSince(t *testing.T) {
+	dir, ctx := t.TempDir(), t.Context()
+	n := startUnsynced(t, dir, "a", "b", "c")
 	requireAcquainted(t, n)
 	for _, r := range n.Regions {
 		require.Equal(t, []string{"a", "b", "c"}, r.View().Replicas(demo))
@@ -43,7 +93,7 @@ func TestFederationKeepsWhatWasConfiguredSince(t *testing.T) {
 	require.NoError(t, n.Regions[2].broker.DeleteNamespace(ctx, demo, false))
 	require.NoError(t, n.Stop())
 
-	n = startFederation(t, dir, "a", "b", "c", "d")
+	n = startUnsynced(t, dir, "a", "b", "c", "d")
 	requireAcquainted(t, n)
 	require.Equal(t, []string{"a", "b", "d"}, n.Regions[0].View().Replicas(demo))
 	require.Equal(t, []string{"a", "b", "c", "d"}, n.Regions[1].View().Replicas(demo))
@@ -52,7 +102,7 @@ func TestFederationKeepsWhatWasConfiguredSince(t *testing.T) {
 	require.NoError(t, n.Regions[0].federation.DeleteCluster(ctx, "b"))
 	require.NoError(t, n.Stop())
 
-	n = startFederation(t, dir, "a", "b", "e")
+	n = startUnsynced(t, dir, "a", "b", "e")
 	require.Equal(t, []string{"a", "c", "d", "e"}, n.Regions[0].View().Clusters())
 	require.Equal(t, []string{"a", "b", "c", "d", "e"}, n.Regions[1].View().Replicas(demo), "a region that is only down stays")
 }
