@@ -163,6 +163,15 @@ func TestTraceFollowsAMessage(t *testing.T) {
 	traces(u, owed, "west held", "east dropped before it crossed, east was taken off", "north held")
 	traces(cliAt(t, west), send(), "west held", "east not-addressed the topic's clusters are [north west]", "north held")
 
+	history := send()
+	cliAt(t, west).start("admin namespaces set-clusters --clusters west,east,north --backfill --detach", harness.Namespace).Wait()
+	traces(u, history, "west held", "east owed west has yet to deliver it", "north held")
+	f.Relay(west, east).Heal()
+	traces(u, history, "west held", "east held", "north held")
+
+	f.Relay(west, east).Cut()
+	owed = send()
+	traces(u, owed, "west held", "east owed", "north held")
 	producer.Close()
 	audit.Close()
 	west.Kill()

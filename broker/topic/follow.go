@@ -17,7 +17,7 @@ func (t *Topic) Look(ctx context.Context, q trace.Question) (s trace.Sighting, e
 	// Marks run ahead of the disk. An entry that they cover must be found, unless it has been trimmed.
 	t.mu.Lock()
 	s.HasTopic = true
-	t.replication.Follow(q, &s)
+	backfilled := t.replication.Follow(q, &s)
 	next := t.log.Next()
 	t.mu.Unlock()
 	if s.Passed {
@@ -29,7 +29,16 @@ func (t *Topic) Look(ctx context.Context, q trace.Question) (s trace.Sighting, e
 	at, place := t.log.Locate(q.ID)
 	found := place == topiclog.Exact
 	if q.Origin != "" {
-		at, found, err = t.log.FindOrigin(ctx, q.Origin, q.ID)
+		// Live entries are in their origin's order, and so is history, which may have come later.
+		local := t.opts.Federation.Local()
+		among := func(history bool) func(entry.Route) bool {
+			return func(r entry.Route) bool {
+				return string(r.Origin()) == q.Origin && history == (q.Origin != local && r.Into(local).ID == r.Into(q.Origin).ID)
+			}
+		}
+		if at, found, err = t.log.FindOrigin(ctx, among(false), q.ID); backfilled && !found && err == nil {
+			at, found, err = t.log.FindOrigin(ctx, among(true), q.ID)
+		}
 	}
 	if found {
 		if s.Copy, err = t.describeCopy(ctx, at); errors.Is(err, topiclog.ErrTrimmed) {

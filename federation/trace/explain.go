@@ -54,7 +54,8 @@ func explain(view *federation.View, topic names.Topic, found Copy, seen sighting
 		p := Place{Region: region}
 		if c := seen[region].Answer.Copy; c != nil {
 			p.Fate, p.ID, p.Stored, p.Subscriptions = Held, ID(c.ID), c.Stored, c.Subscriptions
-		} else if slices.ContainsFunc(found.Lanes, func(lane Lane) bool { return lane.Region == region }) {
+		} else if slices.ContainsFunc(found.Lanes, func(lane Lane) bool { return lane.Region == region }) ||
+			seen[m.Origin].Answer.Deliveries[region].Owed && m.allows(region) { // by a backfill
 			p.Fate, p.Reason = whyAbsent(m.Origin, region, seen)
 		} else {
 			p.Fate, p.Reason = NotAddressed, whyNotAddressed(view, topic, m, region)
@@ -118,12 +119,16 @@ func (d Delivery) describe() string {
 	return d.State + ": " + d.Reason
 }
 
+func (m Message) allows(region string) bool {
+	return m.ReplicateTo == nil || slices.Contains(m.ReplicateTo, region) && !slices.Contains(m.ReplicateTo, names.LocalOnly)
+}
+
 func whyNotAddressed(view *federation.View, topic names.Topic, m Message, region string) string {
 	tenant, _ := view.Tenant(topic.Namespace.Tenant)
 	switch {
 	case slices.Contains(m.ReplicateTo, names.LocalOnly):
 		return "its producer disabled replication"
-	case m.ReplicateTo != nil && !slices.Contains(m.ReplicateTo, region):
+	case !m.allows(region):
 		return fmt.Sprintf("its own replication list is %q", m.ReplicateTo)
 	case !slices.Contains(tenant.AllowedClusters, region):
 		return fmt.Sprintf("tenant %s does not allow %s", topic.Namespace.Tenant, region)

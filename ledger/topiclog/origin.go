@@ -9,13 +9,13 @@ import (
 )
 
 // FindOrigin returns the offset of the retained entry that has an id at the region
-// that published it, if there is one. Each origin's entries lie in the order of
-// those ids, so it bisects, reading past the headers of other origins.
-func (l *Log) FindOrigin(ctx context.Context, origin string, id entry.ID) (at entry.Offset, found bool, err error) {
+// that published it, if there is one among those with the routes chosen. These must
+// lie in the order of those ids: it bisects, reading past the headers of all others.
+func (l *Log) FindOrigin(ctx context.Context, among func(entry.Route) bool, id entry.ID) (at entry.Offset, found bool, err error) {
 	low, high := l.Bounds()
 	for low < high {
 		middle := low + (high-low)/2
-		next, there, err := l.nextFrom(ctx, origin, middle, high)
+		next, there, err := l.nextAmong(ctx, among, middle, high)
 		switch order := cmp.Or(cmp.Compare(there.Ledger, id.Ledger), cmp.Compare(there.Entry, id.Entry)); {
 		case errors.Is(err, ErrTrimmed):
 			low = middle + 1
@@ -32,8 +32,8 @@ func (l *Log) FindOrigin(ctx context.Context, origin string, id entry.ID) (at en
 	return 0, false, nil
 }
 
-// nextFrom returns an origin's first entry in [from, end) with its id there, or else end.
-func (l *Log) nextFrom(ctx context.Context, origin string, from, end entry.Offset) (entry.Offset, entry.ID, error) {
+// nextAmong returns the first chosen entry in [from, end) with its id at its origin, or else end.
+func (l *Log) nextAmong(ctx context.Context, among func(entry.Route) bool, from, end entry.Offset) (entry.Offset, entry.ID, error) {
 	var headers []entry.Stored
 	for entries := 1; from < end; entries = min(entries*8, 4096) {
 		var err error
@@ -42,7 +42,7 @@ func (l *Log) nextFrom(ctx context.Context, origin string, from, end entry.Offse
 			return 0, entry.ID{}, err
 		}
 		for _, e := range headers {
-			if string(e.Route().Origin()) == origin {
+			if among(e.Route()) {
 				return e.Offset, e.Route().OriginID(), nil
 			}
 		}

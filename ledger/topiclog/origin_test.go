@@ -26,7 +26,7 @@ func TestFindOriginFindsEachOriginsEntriesAmongTheOthers(t *testing.T) {
 
 	for i, id := range ids {
 		for _, origin := range []string{"west", "east", "rare", "absent"} {
-			at, found, err := log.FindOrigin(t.Context(), origin, id)
+			at, found, err := log.FindOrigin(t.Context(), func(r entry.Route) bool { return string(r.Origin()) == origin }, id)
 			require.NoError(t, err)
 			require.Equal(t, origin == origins[i], found, "entry %d from %s", i, origin)
 			if found {
