@@ -144,7 +144,8 @@ func TestUpToursAndKeepsItsData(t *testing.T) {
 
 	up, user = cliUp(t, dir, 4, nil, "--regions", "us-west,us-east,us-cent,eu")
 	require.Regexp(t, `"hello from us-west" +arrived in us-east \(\d+ ms\) and eu \(\d+ ms\)\n`, up.Stdout())
-	require.Regexp(t, `"hello from eu" +arrived in us-west .*, us-east .* and us-cent \(\d+ ms\)\n`, up.Stdout())
+	require.Regexp(t, `"hello from eu" +arrived in us-west .* and us-east \(\d+ ms\)\n`, up.Stdout())
+	require.Contains(t, up.Stdout(), "demo/global is not in this region")
 	require.NotContains(t, up.Stdout(), "NOT")
 	require.Equal(t, []string{"eu", "us-east", "us-west"}, user.lines("admin namespaces get-clusters demo/global"))
 	require.Equal(t, []string{"kept"}, cliContents(user.ok("client consume demo/global/chat -s me --region us-east")))

@@ -81,9 +81,10 @@ func TestUpsGatewayServesEveryRegion(t *testing.T) {
 	require.Equal(t, []string{"everywhere"}, cliContents(direct.ok("client consume demo/global/chat -s me -p Earliest --region east")))
 	require.Contains(t, user.ok("admin topics lookup demo/global/chat"), brokerURL)
 
-	// A client that looks topics up by HTTP, in a namespace that the gateway's region lacks.
+	// A client that looks topics up by HTTP, in a namespace that leaves the gateway's region out.
 	const topic = "persistent://demo/far/orders"
-	direct.ok("admin namespaces create demo/far --region east")
+	direct.ok("admin namespaces create demo/far")
+	require.Equal(t, "east: applied\n", direct.ok("admin namespaces set-clusters demo/far -c east"))
 	client := harness.NewClient(t, webURL)
 	producer, err := client.CreateProducer(entryEach(topic))
 	require.NoError(t, err)
