@@ -13,6 +13,8 @@ const (
 	compareEvery = 5 * time.Second
 	// retryEvery is the pause after a peer did not answer.
 	retryEvery = time.Second
+	// quietFor keeps a peer that is only starting or stopping out of the log.
+	quietFor = 10 * time.Second
 )
 
 // effort is how much a round does. Each includes those before it.
@@ -47,6 +49,9 @@ type link struct {
 	peer  Peer
 	next  *round // nil if nobody has asked for one
 	slow  bool   // a Flush gave up on it, and no round has succeeded since
+
+	troubled time.Time // since when rounds have failed
+	logged   State     // the trouble that was last logged; "" once it is over
 }
 
 func newLink(s *Service, region string) *link {
@@ -147,13 +152,17 @@ func (l *link) conclude(err error) Peer {
 	case l.ctx.Err() != nil:
 		return now
 	case err == nil:
-		now.LastExchange, l.slow = time.Now(), false
-		if before.State.Degraded() {
+		if l.logged != "" {
 			l.log.Info("the configuration is in step with a region", "region", l.region)
 		}
+		now.LastExchange, l.slow, l.troubled, l.logged = time.Now(), false, time.Time{}, ""
 	case now.State.Degraded():
 		l.failures.Add(1)
-		if now.State != before.State {
+		if l.troubled.IsZero() {
+			l.troubled = time.Now()
+		}
+		if now.State != l.logged && time.Since(l.troubled) >= quietFor {
+			l.logged = now.State
 			l.log.Warn("the configuration is not in step with a region", "region", l.region, "state", now.State, "reason", now.Reason)
 		}
 	}

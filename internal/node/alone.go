@@ -30,7 +30,10 @@ func (r *Region) startAlone(ctx context.Context, p plan) error {
 	if err := r.openAlone(ctx); err != nil {
 		return err
 	}
-	return r.runAlone(ctx, p)
+	if err := p.apply(ctx, r.meta, r.federation); err != nil {
+		return err
+	}
+	return r.runAlone(ctx)
 }
 
 // openAlone is the first part of startAlone, which changes no configuration.
@@ -41,12 +44,10 @@ func (r *Region) openAlone(ctx context.Context) error {
 	return inOrder(ctx, r.openMetadata, r.openBookie, r.openFederation)
 }
 
-// runAlone is the rest.
-func (r *Region) runAlone(ctx context.Context, p plan) error {
-	// Peers' addresses are set before the broker starts, or its links would dial
-	// the ports of an earlier run, where a stranger may listen.
-	setUp := func(ctx context.Context) error { return p.apply(ctx, r.meta, r.federation) }
-	return inOrder(ctx, setUp, r.openLogs, r.serveAlone)
+// runAlone is the last part. Peers' addresses are set before it, or the broker's
+// links would dial the ports of an earlier run, where a stranger may listen.
+func (r *Region) runAlone(ctx context.Context) error {
+	return inOrder(ctx, r.openLogs, r.serveAlone)
 }
 
 func (r *Region) openMetadata(ctx context.Context) error {

@@ -31,7 +31,7 @@ const (
 //
 // What an earlier start set up and an operator has changed since stays as it is.
 // A region that is new to the directory is added to what is left of it, and gets
-// that by sync.
+// the others' configuration.
 func StartFederation(ctx context.Context, o Options, regions []string, shared names.Namespace) (*Node, error) {
 	if err := checkRegions(regions); err != nil {
 		return nil, err
@@ -74,8 +74,14 @@ func (n *Node) startFederation(ctx context.Context, o Options, regions []string,
 			}
 		}
 	}
-	if err := n.inEachRegion(func(r *Region) error { return r.runAlone(ctx, p) }); err != nil {
-		return err
+	for _, next := range []func(*Region) error{
+		func(r *Region) error { return p.apply(ctx, r.meta, r.federation) },
+		func(r *Region) error { return n.bequeath(ctx, p, r) },
+		func(r *Region) error { return r.runAlone(ctx) },
+	} {
+		if err := n.inEachRegion(next); err != nil {
+			return err
+		}
 	}
 	n.catchUp(ctx)
 	return n.Gateway.start(ctx)
@@ -92,6 +98,19 @@ func (n *Node) inEachRegion(do func(*Region) error) error {
 		})
 	}
 	return all.Wait()
+}
+
+// bequeath gives a new region the records of an old one, so that it refuses no link when it starts.
+func (n *Node) bequeath(ctx context.Context, p plan, heir *Region) error {
+	if !p.inherits(heir.Name) {
+		return nil
+	}
+	old := n.Regions[slices.IndexFunc(n.Regions, func(r *Region) bool { return p.isElder(r.Name) })]
+	records, _, err := old.federation.Shared(0)
+	if err == nil {
+		_, err = heir.federation.Merge(ctx, old.Name, records)
+	}
+	return err
 }
 
 // catchUp gives each region what the others have. An exchange that fails is logged, and tried again later.

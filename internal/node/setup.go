@@ -60,8 +60,12 @@ func (p *plan) survey(ctx context.Context, meta topology.Store, f *federation.Co
 
 // inherits reports whether a region gets its namespaces from the others.
 func (p plan) inherits(region string) bool {
-	return !slices.Contains(p.settled, region) && !slices.Contains(p.deleted, region) &&
-		slices.ContainsFunc(p.settled, func(name string) bool { return !slices.Contains(p.deleted, name) })
+	return !slices.Contains(p.settled, region) && !slices.Contains(p.deleted, region) && slices.ContainsFunc(p.settled, p.isElder)
+}
+
+// isElder reports whether a new region may inherit from this one.
+func (p plan) isElder(region string) bool {
+	return slices.Contains(p.settled, region) && !slices.Contains(p.deleted, region)
 }
 
 // hasRun reports whether a start has got as far as setting the region up.
