@@ -24,6 +24,8 @@ func (c *conn) ask(cmd *pb.BaseCommand) {
 		c.askAboutTopic(cmd, cmd.GetGetSchema())
 	case pb.BaseCommand_GET_OR_CREATE_SCHEMA:
 		c.askAboutTopic(cmd, cmd.GetGetOrCreateSchema())
+	case pb.BaseCommand_SUBSCRIPTION_STATE:
+		c.askAboutTopic(cmd, cmd.GetSubscriptionState())
 	case pb.BaseCommand_GET_TOPICS_OF_NAMESPACE:
 		req := cmd.GetGetTopicsOfNamespace()
 		ns, err := names.ParseNamespace(req.GetNamespace())

@@ -40,7 +40,7 @@ func (c *conn) connect(f wire.Frame) error {
 	}
 	maxFrame := maxFrameOf(greeting)
 	if flags.GetSupportsLanes() {
-		maxFrame += entry.MaxRouteSize
+		maxFrame = max(maxFrame+entry.MaxRouteSize, wire.MaxStateFrame)
 	}
 	c.down.in.SetMaxFrame(maxFrame)
 

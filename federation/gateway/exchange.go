@@ -53,7 +53,8 @@ func requestIDField(t pb.BaseCommand_Type) protowire.Number {
 	case pb.BaseCommand_PARTITIONED_METADATA_RESPONSE, pb.BaseCommand_GET_LAST_MESSAGE_ID_RESPONSE:
 		return 2
 	case pb.BaseCommand_SUCCESS, pb.BaseCommand_ERROR, pb.BaseCommand_PRODUCER_SUCCESS, pb.BaseCommand_CONSUMER_STATS_RESPONSE,
-		pb.BaseCommand_GET_TOPICS_OF_NAMESPACE_RESPONSE, pb.BaseCommand_GET_SCHEMA_RESPONSE, pb.BaseCommand_GET_OR_CREATE_SCHEMA_RESPONSE:
+		pb.BaseCommand_GET_TOPICS_OF_NAMESPACE_RESPONSE, pb.BaseCommand_GET_SCHEMA_RESPONSE, pb.BaseCommand_GET_OR_CREATE_SCHEMA_RESPONSE,
+		pb.BaseCommand_SUBSCRIPTION_STATE_RESPONSE:
 		return 1
 	}
 	return 0

@@ -22,7 +22,7 @@ type strays struct {
 }
 
 func (s *strays) look(c *conn) {
-	if s.overdue == nil && !c.pinned {
+	if s.overdue == nil && c.connected.Load() && !c.pinned {
 		if s.found = c.leftBehind(); len(s.found) > 0 {
 			s.overdue = time.After(moveGrace)
 		}
