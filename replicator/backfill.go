@@ -65,7 +65,7 @@ func (s *Set) obey(replicas []string) (changed bool) {
 
 func (l *link) addHistory(own lane, rate int64) *link {
 	l.history = l.set.newLink(l.remote, own)
-	l.history.past = &backfill{live: l}
+	l.history.past, l.history.courier = &backfill{live: l}, l.courier
 	l.history.past.limit(l.history, rate)
 	return l.history
 }
@@ -132,6 +132,7 @@ func (l *link) handOver() {
 	l.stop()
 	live.backfilled, live.history = live.backfillProgress(), nil
 	live.state, live.reason = l.state, l.reason
+	live.advance()
 	live.connectNow()
 }
 

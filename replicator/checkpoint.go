@@ -28,6 +28,7 @@ func (s *Service) NewSet(topic names.Topic, log Log, state *State, covers entry.
 	for _, stored := range state.GetLinks() {
 		l := set.addLink(stored.Remote, decodeLane(stored.Lane))
 		l.restore(stored, covers)
+		l.courier.told = stored.ToldIdentity
 	}
 	return set
 }
@@ -86,7 +87,9 @@ func (s *Set) Snapshot(next entry.Offset) (*State, []topiclog.Hold) {
 		if l.owed() == 0 {
 			cursor = next
 		}
-		if state.Links = append(state.Links, l.snapshot(cursor)); l.history != nil {
+		stored := l.snapshot(cursor)
+		stored.ToldIdentity = l.courier.toldIdentity()
+		if state.Links = append(state.Links, stored); l.history != nil {
 			cursor = min(cursor, l.history.cursor)
 		}
 		holds = append(holds, topiclog.Hold{Name: CursorName(l.remote), From: cursor})

@@ -120,6 +120,7 @@ func (l *link) giveUp(through uint64, cut entry.Offset, why string) bool {
 		}
 		l.expired, l.maybeSent = through, max(l.maybeSent, through)
 	}
+	l.advance()
 	if l.cursor = max(l.cursor, cut); l.session != nil {
 		l.endSession()
 		l.wake()

@@ -65,6 +65,9 @@ type link struct {
 	backfilled *federation.BackfillProgress // of the history that is done, or nil
 	past       *backfill                    // nil unless this is another link's history
 
+	courier  *courier      // a history has that of its live link
+	advanced chan struct{} // closed when the link owes less; nil while nobody waits
+
 	session  *session
 	retry    *time.Timer
 	failures int  // since the peer last confirmed something, or the link was last idle and connected
@@ -137,7 +140,9 @@ func (l *link) stop() {
 	if l.history != nil {
 		l.history.stop()
 	}
-	l.cancel()
+	if l.cancel(); l.past == nil {
+		l.courier.stop()
+	}
 	l.pace.stop()
 	l.cancelRetry()
 	l.endSession()
@@ -261,6 +266,8 @@ func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) 
 	s.attached, s.since = welcome.GetAttached(), time.Now()
 	s.sent, s.next = mark, l.cursor
 	l.session = s
+	l.courier.resend()
+	l.advance()
 	// With entries owed, a handshake shows only that the peer can be reached.
 	// Any other complaint stands until a receipt.
 	switch {

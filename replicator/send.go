@@ -73,7 +73,7 @@ func (s *session) plan() (from entry.Offset, limit topiclog.Limit, ok bool) {
 	l := s.link
 	set := l.set
 	set.mu.Lock()
-	if l.session != s || s.reached() == l.last || s.awaitsSocket || s.awaitsReceipt || l.held() || l.awaitsRate() {
+	if l.session != s || s.reached() == l.last || s.awaitsSocket || s.awaitsReceipt || l.held() || s.next >= l.courier.barrier() || l.awaitsRate() {
 		set.mu.Unlock()
 		return 0, limit, false
 	}
@@ -132,7 +132,11 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 	var all, fresh struct{ messages, bytes int }
 	allowed := l.pace.allowance()
 	var obstacle *entry.Stored
+	barrier := l.courier.barrier()
 	for i, e := range entries {
+		if e.Offset >= barrier {
+			break
+		}
 		number := e.Route().Number(l.id) // 0 for a copy from elsewhere, or an entry addressed elsewhere
 		if l.past != nil && !s.wants(e, number, f.through) {
 			number = 0

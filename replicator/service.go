@@ -52,8 +52,9 @@ type Service struct {
 
 // peer is the way to one remote region.
 type peer struct {
-	address address
-	pool    *client.Pool
+	address   address
+	pool      *client.Pool
+	statePool *client.Pool // for couriers
 }
 
 // NewService returns a Service, which connects to a peer when a link first needs it.
@@ -85,6 +86,7 @@ func (s *Service) dropOutdated() {
 	for remote, p := range s.peers {
 		if s.closed || p.address != s.address(remote) {
 			p.pool.Close()
+			p.statePool.Close()
 			delete(s.peers, remote)
 		}
 	}
@@ -100,12 +102,12 @@ func (s *Service) address(remote string) address {
 	return address{cmp.Or(cluster.BrokerServiceURL, cluster.ServiceURL), cluster.ListenerName}
 }
 
-func (s *Service) pool(remote string) (*client.Pool, error) {
+func (s *Service) peer(remote string) (*peer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dropOutdated()
 	if p := s.peers[remote]; p != nil {
-		return p.pool, nil
+		return p, nil
 	}
 	to := s.address(remote)
 	switch {
@@ -114,13 +116,24 @@ func (s *Service) pool(remote string) (*client.Pool, error) {
 	case to.url == "":
 		return nil, fmt.Errorf("cluster %s has no address here: give it one with `clusters create` or `clusters update`", remote)
 	}
-	pool, err := client.NewPool(to.url, to.listener, s.opts.Version, s.opts.Dial)
-	if err != nil {
-		return nil, fmt.Errorf("cluster %s: %w", remote, err)
+	p := &peer{address: to}
+	for _, pool := range []**client.Pool{&p.pool, &p.statePool} {
+		var err error
+		if *pool, err = client.NewPool(to.url, to.listener, s.opts.Version, s.opts.Dial); err != nil {
+			return nil, fmt.Errorf("cluster %s: %w", remote, err)
+		}
+		(*pool).ForLinks()
 	}
-	pool.ForLinks()
-	s.peers[remote] = &peer{to, pool}
-	return pool, nil
+	s.peers[remote] = p
+	return p, nil
+}
+
+// introduce completes hello with the regions' names and the topic's shape.
+func (s *Service) introduce(hello *pb.LaneHello, remote string, topic names.Topic) {
+	local := s.opts.Region
+	hello.Origin, hello.OriginIdentity, hello.Destination = &local.Name, &local.Identity, &remote
+	base, _ := topic.Base()
+	hello.Partitions = new(uint32(s.opts.Federation.View().Partitions(base)))
 }
 
 // handshake completes hello with what the Service knows, and opens the
@@ -129,11 +142,11 @@ func (s *Service) handshake(ctx context.Context, remote string, topic names.Topi
 	if err := s.opts.Federation.View().CheckLink(topic, remote); err != nil {
 		return nil, nil, &client.RefusedError{Message: err.Error()}
 	}
-	pool, err := s.pool(remote)
+	p, err := s.peer(remote)
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := pool.Owner(ctx, topic)
+	conn, err := p.pool.Owner(ctx, topic)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -142,13 +155,10 @@ func (s *Service) handshake(ctx context.Context, remote string, topic names.Topi
 			"the broker at %s is not Parallax, and replication to Apache Pulsar is not supported", conn.Address())}
 	}
 
-	local := s.opts.Region
-	hello.Origin, hello.OriginIdentity, hello.Destination = &local.Name, &local.Identity, &remote
-	base, _ := topic.Base()
-	hello.Partitions = new(uint32(s.opts.Federation.View().Partitions(base)))
+	s.introduce(hello, remote, topic)
 	producer, success, err := conn.OpenProducer(ctx, &pb.CommandProducer{
 		Topic:        new(topic.String()),
-		ProducerName: new(ProducerName(local.Name, remote)),
+		ProducerName: new(ProducerName(s.opts.Region.Name, remote)),
 		Lane:         hello,
 	}, h)
 	if err != nil {

@@ -79,6 +79,7 @@ func (s *session) confirm(number uint64) {
 	l := s.link
 	l.confirmed, s.lastProgress, s.horizon = number, time.Now(), 0
 	l.healthy()
+	l.advance()
 	s.endHops(number, nil)
 
 	landed, bytes := 0, 0

@@ -37,6 +37,7 @@ type Set struct {
 	log     Log
 	load    load
 	workers sync.WaitGroup
+	post    post
 
 	mu      sync.Mutex
 	own     lane
@@ -82,6 +83,7 @@ func (s *Set) Configure(replicas []string) {
 	}
 	var paused []*link
 	for _, l := range s.links {
+		l.courier.start()
 		for ; l != nil; l = l.history {
 			if l.control() {
 				paused = append(paused, l)
@@ -168,6 +170,7 @@ func (s *Set) newLink(remote string, numbers lane) *link {
 
 func (s *Set) addLink(remote string, numbers lane) *link {
 	l := s.newLink(remote, numbers)
+	l.courier = s.post.add(l)
 	s.links = append(s.links, l)
 	return l
 }

@@ -171,7 +171,9 @@ type LinkState struct {
 	// The numbers after confirmed, through this one, outlived the TTL. 0 if none did.
 	Expired uint64 `protobuf:"varint,7,opt,name=expired,proto3" json:"expired,omitempty"`
 	// Absent if the link never had one.
-	Backfill      *BackfillState `protobuf:"bytes,8,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	Backfill *BackfillState `protobuf:"bytes,8,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	// The identity of the region that last confirmed the subscriptions' state.
+	ToldIdentity  string `protobuf:"bytes,9,opt,name=told_identity,json=toldIdentity,proto3" json:"told_identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +262,13 @@ func (x *LinkState) GetBackfill() *BackfillState {
 		return x.Backfill
 	}
 	return nil
+}
+
+func (x *LinkState) GetToldIdentity() string {
+	if x != nil {
+		return x.ToldIdentity
+	}
+	return ""
 }
 
 // BackfillState is the history that goes ahead of a link's lane.
@@ -457,7 +466,7 @@ const file_replicator_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"/\n" +
 	"\tLaneState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x04R\x04last\"\xa8\x02\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xcd\x02\n" +
 	"\tLinkState\x12\x16\n" +
 	"\x06remote\x18\x01 \x01(\tR\x06remote\x122\n" +
 	"\x04lane\x18\x02 \x01(\v2\x1e.parallax.replicator.LaneStateR\x04lane\x12\x1c\n" +
@@ -466,7 +475,8 @@ const file_replicator_state_proto_rawDesc = "" +
 	"\x06cursor\x18\x05 \x01(\x04R\x06cursor\x12\x1a\n" +
 	"\bdiverged\x18\x06 \x01(\bR\bdiverged\x12\x18\n" +
 	"\aexpired\x18\a \x01(\x04R\aexpired\x12>\n" +
-	"\bbackfill\x18\b \x01(\v2\".parallax.replicator.BackfillStateR\bbackfill\"\xeb\x01\n" +
+	"\bbackfill\x18\b \x01(\v2\".parallax.replicator.BackfillStateR\bbackfill\x12#\n" +
+	"\rtold_identity\x18\t \x01(\tR\ftoldIdentity\"\xeb\x01\n" +
 	"\rBackfillState\x122\n" +
 	"\x04link\x18\x01 \x01(\v2\x1e.parallax.replicator.LinkStateR\x04link\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x04R\x03end\x12\x12\n" +
