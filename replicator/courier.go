@@ -27,6 +27,8 @@ type Subscriptions interface {
 	// Export returns their whole state for a peer, in parts of at most limit
 	// bytes that merge in any order. It returns none if there is nothing to tell.
 	Export(peer string, limit int) ([][]byte, error)
+	// AckCounts returns how many acks each has had in this region since the topic was loaded.
+	AckCounts() map[string]uint64
 }
 
 // post is what a Set's couriers share. Its lock is the innermost of all, since
@@ -58,6 +60,8 @@ type courier struct {
 	empty   bool         // there was nothing to tell
 	absent  bool         // the peer lacks the topic, and nothing has changed since it had it
 	trouble error        // why the last attempt failed, or nil
+
+	crossed map[string]uint64 // the AckCounts of the last confirmed update; never changed
 
 	running  bool
 	failures int           // since the last announcement or success
@@ -235,7 +239,7 @@ func (c *courier) conclude(a attempt) (more bool, failures int) {
 	case a.empty:
 		c.leaveWay()
 	case !a.absent:
-		c.told = a.identity
+		c.told, c.crossed = a.identity, a.acks
 	}
 	c.running = c.confirmed < c.asked
 	return c.running, 0

@@ -67,6 +67,7 @@ type link struct {
 
 	courier  *courier      // a history has that of its live link
 	advanced chan struct{} // closed when the link owes less; nil while nobody waits
+	findings findings
 
 	session  *session
 	retry    *time.Timer

@@ -44,6 +44,7 @@ type Service struct {
 	flows  flows
 
 	sluices sluices
+	scans   chan struct{} // a place for each read of a whole backlog
 
 	mu     sync.Mutex
 	peers  map[string]*peer
@@ -63,7 +64,7 @@ func NewService(o Options) *Service {
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext
 	}
-	return &Service{opts: o, peers: map[string]*peer{}}
+	return &Service{opts: o, peers: map[string]*peer{}, scans: make(chan struct{}, maxScans)}
 }
 
 // Reconfigure drops the connections to peers whose cluster record has gone or

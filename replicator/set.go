@@ -24,6 +24,7 @@ type Log interface {
 	Usage() topiclog.Usage
 	Bounds() (start, end entry.Offset)
 	Next() entry.Offset
+	WaitStored(ctx context.Context, end entry.Offset) error
 	Born() time.Time
 	Changed()
 	Checkpoint(ctx context.Context) error
