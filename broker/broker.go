@@ -86,6 +86,7 @@ type Options struct {
 	KeepAlive            time.Duration
 	Defaults             policy.Rules  // where no tenant, namespace or topic overrides them
 	ReplicationQueueSize int           // in entries; 0 leaves a link only its window in bytes
+	TrimGrace            time.Duration // for which a replicated topic keeps every entry; 0 is none
 	Dial                 client.Dialer // to other regions; nil dials TCP
 
 	SweepInterval time.Duration // between applications of the rules that go by the clock
@@ -177,6 +178,7 @@ func New(o Options) *Broker {
 		Schemas:         schemas,
 		Defaults:        o.Defaults,
 		Deduplication:   o.Deduplication,
+		TrimGrace:       o.TrimGrace,
 		Failed:          b.topicFailed,
 		Watch:           b.watchlist.add,
 		TenantFootprint: b.tenantFootprint,

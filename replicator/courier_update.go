@@ -95,7 +95,7 @@ func (s *Service) reachForState(ctx context.Context, remote string, topic names.
 	conn, err := p.statePool.Owner(ctx, topic)
 	if err == nil && !conn.SupportsSubscriptionState() {
 		return nil, &client.RefusedError{Message: fmt.Sprintf(
-			"the broker at %s takes no replicated subscriptions: it is Apache Pulsar or an older Parallax, or has them disabled", conn.Address())}
+			"the broker at %s takes no replicated subscriptions: it is Apache Pulsar or an older Parallax", conn.Address())}
 	}
 	return conn, err
 }

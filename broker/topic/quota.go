@@ -38,8 +38,12 @@ func storageRulesOf(r *policy.Rules) storageRules {
 	return s
 }
 
-func retentionOf(r policy.Rules) topiclog.Retention {
-	return topiclog.Retention{Time: r.Retention.Time, Bytes: r.Retention.Bytes, TTL: r.MessageTTL, Cap: r.TenantStorageCap}
+func (t *Topic) retention(r policy.Rules, replicas []string) topiclog.Retention {
+	retention := topiclog.Retention{Time: r.Retention.Time, Bytes: r.Retention.Bytes, TTL: r.MessageTTL, Cap: r.TenantStorageCap}
+	if len(replicas) > 1 {
+		retention.Grace = t.opts.TrimGrace
+	}
+	return retention
 }
 
 func (r storageRules) limitsBacklog() bool { return r.size.Limit >= 0 || r.age.Limit >= 0 }
@@ -69,7 +73,7 @@ type quotas struct {
 
 // configureStorage puts new rules in force on the log and the links. Topic.mu is held.
 func (t *Topic) configureStorage(replicas []string) {
-	t.log.Retain(retentionOf(t.rules))
+	t.log.Retain(t.retention(t.rules, replicas))
 	t.replication.SetTTL(t.rules.MessageTTL)
 	t.replication.SetRate(t.rules.ReplicatorDispatchRate)
 	t.replication.Configure(replicas)

@@ -55,6 +55,10 @@ type Options struct {
 	// PublishLatency is filled by the topics: for each send of a client, the time until its receipt.
 	PublishLatency telemetry.Latencies
 
+	// TrimGrace is how long a replicated topic keeps entries that nothing here needs:
+	// a subscription or a reader that needs them may be on its way from another region.
+	TrimGrace time.Duration
+
 	Deduplication Deduplication
 	// Duplicates is filled by the topics: the messages that deduplication dropped.
 	Duplicates atomic.Uint64
@@ -103,7 +107,8 @@ func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) 
 	if t.subscriptions, err = subscription.NewSet(log, subscription.Config{Topic: name, Rules: o.Defaults, Log: o.Log, Dropped: &o.Dropped}); err != nil {
 		return nil, err
 	}
-	log.Retain(retentionOf(o.Federation.View().Rules(federation.OfTopic(name), o.Defaults)))
+	view := o.Federation.View()
+	log.Retain(t.retention(view.Rules(federation.OfTopic(name), o.Defaults), view.TopicReplicas(name)))
 	t.unpinSchemas = o.Schemas.Hold(name)
 	log.Start(t)
 	t.Reconfigure()

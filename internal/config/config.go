@@ -63,7 +63,8 @@ type Config struct {
 	MaxMessageSize       int
 	KeepAlive            time.Duration
 	Bundles              int
-	ReplicationQueueSize int // in entries; 0 leaves only the window in bytes
+	ReplicationQueueSize int           // in entries; 0 leaves only the window in bytes
+	TrimGrace            time.Duration // for which a replicated topic keeps every entry
 
 	FederationSync bool
 

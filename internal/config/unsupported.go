@@ -61,6 +61,7 @@ var unsupported = []feature{
 	{everyRole, []string{"replicatorPrefix"}, "pulsar.repl", "the names of replication cursors are fixed"},
 	{everyRole, []string{"replicationStartAt"}, "latest", "an added region is sent earlier messages only by `set-clusters --backfill`"},
 	{everyRole, []string{"createTopicToRemoteClusterForReplication"}, "true", "replication creates topics in other regions"},
+	{everyRole, []string{"enableReplicatedSubscriptions"}, "true", "a subscription that asks to be replicated always is"},
 }
 
 func refuseUnsupported(role Role, given map[string]value) error {

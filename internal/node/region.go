@@ -94,6 +94,7 @@ func (r *Region) brokerOptions() broker.Options {
 		Defaults:             c.Rules,
 		SweepInterval:        c.SweepInterval,
 		ReplicationQueueSize: c.ReplicationQueueSize,
+		TrimGrace:            c.TrimGrace,
 		Tracer:               r.exporter.Tracer(),
 		Log:                  r.log,
 	}

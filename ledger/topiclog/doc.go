@@ -39,7 +39,7 @@
 //
 // A hold is an offset from which entries are kept: each cursor's floor, both in
 // memory and as last checkpointed, the last checkpoint's Covers and Holds, and
-// the Retention. Trimming removes the ledgers up to the last closed one that is
+// the Retention with its Grace. Trimming removes the ledgers up to the last closed one that is
 // due (see Rollover) and wholly below every hold. A small ledger that a restart
 // closed is not due, so a restart does not shorten what a reader can find. Under
 // a Retention every closed ledger is due, and ledgers end early so as to be small

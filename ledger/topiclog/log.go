@@ -80,7 +80,8 @@ type Log struct {
 	checkpoints
 
 	retention Retention
-	grain     int64 // retention's
+	grain     int64        // retention's
+	graceless entry.Offset // Reclaim has ended the Grace of the entries before it
 
 	landmarks     landmarks
 	writes, reads telemetry.Meter // of entries

@@ -29,6 +29,9 @@ type Retention struct {
 	// Cap, unless 0, limits what this log and others may store together. The log
 	// does not enforce it, but keeps its ledgers small beside it.
 	Cap int64
+	// Grace keeps the entries that are younger, whatever the limits above say. It
+	// gives way to a full disk and to Reclaim, and is not counted by Retains or Footprint.Local.
+	Grace time.Duration
 }
 
 func (r Retention) keepsAny() bool { return r.Time != 0 && r.Bytes != 0 }
@@ -105,6 +108,7 @@ func (l *Log) Reclaim(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	now := time.Now()
+	l.graceless = l.next.Offset
 	if min(l.earliestHold(), l.retentionHold(now)) > l.last().from.Offset && !now.Before(l.retryAt) {
 		l.rollWanted = true
 	}

@@ -146,7 +146,7 @@ func (l *Log) reclaim(sweeping bool) {
 	}
 	now, diskFull := time.Now(), fault.KindOf(l.store.ledgers.Writable(l.last().Ledger.Quorum)) == fault.DiskFull
 	needed := l.earliestHold()
-	hold := min(needed, l.retentionHold(now))
+	hold := min(needed, l.retentionHold(now), l.graceHold(now, diskFull))
 	if l.owner != nil { // before that, the Retention is not known
 		l.trim(hold, now, diskFull)
 	}
