@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"maps"
 	"time"
 
 	"parallax/internal/names"
@@ -38,3 +39,22 @@ const (
 	ExposedBackfilling   Exposure = "backfilling"         // a backfill may yet bring the entries
 	ExposedAwaitingThird Exposure = "awaiting-origin"     // a third region has not delivered its entries there
 )
+
+// Protections is one subscription's Protection, by region.
+type Protections map[string]Protection
+
+// With returns a copy that takes in p. Of several partitions, the first that is
+// unprotected speaks for all, and the figures are their sums.
+func (all Protections) With(p Protection) Protections {
+	sum := Protections{}
+	maps.Copy(sum, all)
+	if have, ok := sum[p.Region]; ok {
+		entries, acks := have.Entries+p.Entries, have.PendingAcks+p.PendingAcks
+		if !have.Protected || p.Protected && have.Checked.Before(p.Checked) {
+			p = have
+		}
+		p.Entries, p.PendingAcks = entries, acks
+	}
+	sum[p.Region] = p
+	return sum
+}
