@@ -21,7 +21,8 @@ const (
 	pileMessageSize = 128 << 10
 	pileSize        = pileMessages * pileMessageSize
 	pileSlack       = pileSize / 4
-	ledgerEntries   = 16
+	// A ledger that is not full stays, so those of two topics must fit well within the slack.
+	ledgerEntries = 8
 )
 
 var eagerTrimming = harness.Settings{
@@ -80,7 +81,7 @@ func TestDiskSpaceReturnsOnceNobodyNeedsTheMessages(t *testing.T) {
 	f.Cut(west, east)
 
 	owed, ledgers := publishPile(t, west, replicated)
-	require.Greater(t, ledgers, pileMessages/ledgerEntries/2, "the topic rolls over")
+	require.Greater(t, ledgers, 4, "the topic rolls over")
 	private, _ := publishPile(t, west, local)
 	require.Greater(t, west.DiskUsage(), int64(2*pileSize))
 
