@@ -15,7 +15,7 @@ import (
 
 func TestBackfillSurvivesKillsOnBothSides(t *testing.T) {
 	t.Parallel()
-	f := harness.Federate(t, harness.Settings{"federationSyncEnabled": "true"}, "west", "east", "cent")
+	f := harness.Federate(t, nil, "west", "east", "cent")
 	west, east, cent := f.Regions[0], f.Regions[1], f.Regions[2]
 	topic, large := harness.Topic("orders"), harness.Topic("large")
 	atWest := func(args ...string) []string { return append([]string{"admin", "--admin-url", west.WebURL()}, args...) }

@@ -16,7 +16,7 @@ func linkIs(state string) func(harness.LinkStats) bool {
 
 func TestLinkControls(t *testing.T) {
 	t.Parallel()
-	f := harness.Federate(t, harness.Settings{"federationSyncEnabled": "true"}, "west", "east")
+	f := harness.Federate(t, nil, "west", "east")
 	west, east := f.Regions[0], f.Regions[1]
 	const replication = "admin replication "
 

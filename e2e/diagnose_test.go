@@ -63,7 +63,7 @@ func TestDoctorFindsAOneWayFirewallFromEitherSide(t *testing.T) {
 
 func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
 	t.Parallel()
-	f := harness.Federate(t, harness.Settings{"federationSyncEnabled": "false"}, "west", "east")
+	f := harness.Federate(t, harness.Unsynced, "west", "east")
 	west, east := f.Regions[0], f.Regions[1]
 	east.Stop()
 	nowhere := "pulsar://" + porttest.Address(t)
@@ -82,7 +82,7 @@ func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
 // A process's clock cannot be set, so the skewed peer is the doctor's own service in this one.
 func TestDoctorFindsASkewedClock(t *testing.T) {
 	t.Parallel()
-	west := harness.StartRegion(t, "west", harness.Settings{"federationSyncEnabled": "false"})
+	west := harness.StartRegion(t, "west", harness.Unsynced)
 	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
 	require.NoError(t, err)
 	defer meta.Close()

@@ -26,8 +26,7 @@ func documentedFile(t *testing.T, west, east *harness.Region) string {
 
 func TestTheConfigurationFile(t *testing.T) {
 	t.Parallel()
-	synced := harness.Settings{"federationSyncEnabled": "true"}
-	west, east := harness.StartRegion(t, "us-west", synced), harness.StartRegion(t, "us-east", synced)
+	west, east := harness.StartRegion(t, "us-west", nil), harness.StartRegion(t, "us-east", nil)
 	gateway := west.StartGateway(nil)
 	atWest, atEast := cliUser{t, harness.Settings{"PULSAR_ADMIN_URL": gateway.WebURL()}}, cliAt(t, east)
 	path := filepath.Join(t.TempDir(), "federation.yaml")

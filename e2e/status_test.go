@@ -17,9 +17,6 @@ import (
 	"parallax/federation/status/tally"
 )
 
-// statusSettings have the regions share their configuration, whose state the tests read.
-var statusSettings = harness.Settings{"federationSyncEnabled": "true"}
-
 // statusShows waits until `status` exits with a code and prints all the patterns.
 func statusShows(u cliUser, line string, code int, patterns ...string) {
 	u.t.Helper()
@@ -35,7 +32,7 @@ func statusShows(u cliUser, line string, code int, patterns ...string) {
 
 func TestStatusFollowsAFederationThroughItsFaults(t *testing.T) {
 	t.Parallel()
-	f := harness.Federate(t, statusSettings, "west", "east", "north")
+	f := harness.Federate(t, nil, "west", "east", "north")
 	west, east, north := f.Regions[0], f.Regions[1], f.Regions[2]
 	u, topic := cliAt(t, west), harness.Topic("orders")
 	orders := west.Stream(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
@@ -112,7 +109,7 @@ func TestStatusOfOneRegion(t *testing.T) {
 
 func TestStatusShowsAWaitingSyncAConflictAndABackfill(t *testing.T) {
 	t.Parallel()
-	f := harness.StartRegions(t, statusSettings, "west", "east")
+	f := harness.StartRegions(t, nil, "west", "east")
 	west, east := f.Regions[0], f.Regions[1]
 	u := cliAt(t, west)
 	east.CreateTenant("east")

@@ -27,7 +27,6 @@ var settings = harness.Settings{
 	"managedLedgerMinLedgerRolloverTimeMinutes": "0",
 	"retentionCheckIntervalInSeconds":           "2",
 	"gcWaitTime":                                "4000",
-	"federationSyncEnabled":                     "true",
 	"logSizeLimit":                              "1048576",
 }
 
