@@ -18,7 +18,7 @@ const manyRecords = 10_000
 // changeAmongMany returns a Config that holds manyRecords partitioned topics,
 // and a function that shows it a whole snapshot in which one of them has grown.
 func changeAmongMany(t testing.TB) (*Config, func()) {
-	c := &Config{records: map[string]topology.Record{}}
+	c := &Config{records: map[string]topology.Record{}, digests: map[string]uint64{}}
 	c.view.Store(emptyView("west"))
 	at := policy.Stamp{}.Next(time.Now(), "west")
 	snapshot := []topology.Record{{Key: headKey}}
