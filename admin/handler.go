@@ -88,7 +88,7 @@ func NewHandler(o Options) http.Handler {
 		origins: http.NewCrossOriginProtection(),
 	}
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
-	h.mount(h.mux, h.syncRoutes())
+	h.mount(h.mux, slices.Concat(h.syncRoutes(), h.conflictRoutes()))
 	h.mount(h.mux, h.membershipRoutes())
 	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes()))
 	h.mount(h.mux, h.controlRoutes())

@@ -44,13 +44,24 @@ func (h *handler) applyConfiguration(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer := application{DryRun: c.on("dryRun"), Regions: []sync.Applied{}}
-	region := manifest.Region{Config: h.config, Broker: h.broker, Bookies: h.bookiesInService()}
-	answer.Report, err = region.Apply(c.ctx, file, manifest.Options{DryRun: answer.DryRun, Prune: c.on("prune")})
-	if err == nil && !answer.DryRun && h.sync != nil {
-		ctx, cancel := context.WithTimeout(c.ctx, awaitPatience)
-		defer cancel()
-		answer.Regions = append(answer.Regions, h.sync.Await(ctx)...)
+	dryRun := c.on("dryRun")
+	report, err := h.manifestRegion().Apply(c.ctx, file, manifest.Options{DryRun: dryRun, Prune: c.on("prune")})
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	return application{report, dryRun, h.whoHasApplied(c, dryRun)}, nil
+}
+
+func (h *handler) manifestRegion() manifest.Region {
+	return manifest.Region{Config: h.config, Broker: h.broker, Bookies: h.bookiesInService()}
+}
+
+// whoHasApplied pushes a call's change to the other regions. A dry run has none.
+func (h *handler) whoHasApplied(c *call, dryRun bool) []sync.Applied {
+	if dryRun || h.sync == nil {
+		return []sync.Applied{}
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, awaitPatience)
+	defer cancel()
+	return h.sync.Await(ctx)
 }

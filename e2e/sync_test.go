@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"parallax/e2e/harness"
+	"parallax/federation"
 	"parallax/federation/sync"
 )
 
@@ -106,6 +107,54 @@ func TestSetClustersSaysWhoHasAppliedIt(t *testing.T) {
 	f.Heal(west, east)
 	west.WaitApplied(east)
 	requireClusters(t, east, harness.Namespace, "east")
+}
+
+func TestEditsOnBothSidesOfACutMergeAndTheLosersAreListed(t *testing.T) {
+	t.Parallel()
+	f, west, east := twoRegions(t)
+	atWest, atEast := cliAt(t, west), cliAt(t, east)
+	const ns = harness.Namespace
+	require.Equal(t, "No conflicts.\n", atWest.ok("admin conflicts"))
+
+	f.Cut(west, east)
+	post := func(r *harness.Region, policy, value string) {
+		r.MustCall(http.MethodPost, harness.NamespacePath(ns)+"/"+policy, value)
+	}
+	post(west, "maxProducersPerTopic", "7")
+	post(west, "messageTTL", "3600")
+	post(west, "maxConsumersPerTopic", "1")
+	post(east, "messageTTL", "7200")
+	post(east, "maxConsumersPerTopic", "2")
+	post(east, "deduplication", "true")
+	f.Heal(west, east)
+	west.WaitApplied(east)
+	east.WaitApplied(west)
+
+	requireEverywhere := func(settings string) {
+		for _, u := range []cliUser{atWest, atEast} {
+			require.Regexp(t, settings, u.ok("admin export"))
+		}
+	}
+	requireEverywhere(`messageTTL: 2h\s+maxProducers: 7\s+maxConsumers: 2\s+deduplication: true`)
+	var conflicts []federation.Conflict
+	atWest.decode("admin conflicts --json", &conflicts)
+	require.Len(t, conflicts, 2)
+	consumers, ttl := conflicts[0].ID, conflicts[1].ID
+	list := atWest.ok("admin conflicts")
+	require.Regexp(t, ttl+"  namespace "+ns+`, messageTTL\n  lost  west  .* UTC  1h\n  won   east  .* UTC  2h\n.*conflicts restore `+ttl, list)
+	require.Equal(t, list, atEast.ok("admin conflicts"))
+
+	atEast.fails("either the IDs of conflicts or --all", "admin conflicts clear")
+	atEast.fails(`conflict "typo" does not exist`, "admin conflicts clear", consumers, "typo")
+	require.Contains(t, atEast.ok("admin conflicts restore --dry-run", ttl), "messageTTL: 2h -> 1h")
+	require.Equal(t, list, atEast.ok("admin conflicts"))
+
+	require.Contains(t, atEast.ok("admin conflicts restore", ttl), "west: applied")
+	require.Equal(t, "Cleared "+consumers+", namespace "+ns+", maxConsumers: 1 from west had lost to 2 from east.\nwest: applied\n",
+		atEast.ok("admin conflicts clear --all"))
+	requireEverywhere(`messageTTL: 1h\s+maxProducers: 7\s+maxConsumers: 2\s+deduplication: true`)
+	require.Equal(t, "[]\n", atWest.ok("admin conflicts --json"))
+	require.Equal(t, "No conflicts.\n", atEast.ok("admin conflicts"))
 }
 
 func TestACountThatComesBySyncIsCoveredBySubscriptions(t *testing.T) {

@@ -36,6 +36,8 @@ type Conflict struct {
 	Field  string       `json:"field,omitempty"`
 	Won    Side         `json:"won"`
 	Lost   Side         `json:"lost"`
+	// Edit is the one that lost, as it is stored. Only Overruled and Deleted have one.
+	Edit policy.Edit `json:"-"`
 
 	key   string
 	clear edit
@@ -70,8 +72,8 @@ func (c *Config) ClearConflicts(ctx context.Context, ids ...string) (cleared []C
 	err := c.transact(ctx, func(d *draft) error {
 		cleared = d.view().allConflicts()
 		for _, id := range ids {
-			if !slices.ContainsFunc(cleared, func(c Conflict) bool { return c.ID == id }) {
-				return fault.New(fault.NotFound, "conflict %.100q does not exist: it may have been cleared or overwritten", id)
+			if _, err := findConflict(cleared, id); err != nil {
+				return err
 			}
 		}
 		cleared = slices.DeleteFunc(cleared, func(c Conflict) bool { return len(ids) > 0 && !slices.Contains(ids, c.ID) })
@@ -92,13 +94,51 @@ func (c *Config) ClearConflicts(ctx context.Context, ids ...string) (cleared []C
 	return cleared, err
 }
 
+func findConflict(all []Conflict, id string) (Conflict, error) {
+	if i := slices.IndexFunc(all, func(c Conflict) bool { return c.ID == id }); i >= 0 {
+		return all[i], nil
+	}
+	return Conflict{}, fault.New(fault.NotFound, "conflict %.100q does not exist: it may have been cleared or overwritten", id)
+}
+
+// IfRestored returns the present View, and the one that there would be if an
+// Overruled edit were made again. It stores nothing, and applies no rule to the edit.
+func (c *Config) IfRestored(ctx context.Context, id string) (now, then *View, _ error) {
+	err := c.DryRun(ctx, func(draft *Config) error {
+		conflict, err := findConflict(draft.Conflicts(), id)
+		if err != nil {
+			return err
+		}
+		if conflict.Kind != Overruled {
+			return fault.New(fault.Precondition, "conflict %s is of the kind %s, and only an edit that was overruled can be restored", id, conflict.Kind)
+		}
+		now = draft.View()
+		err = draft.write(ctx, conflict.key, func(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+			lost := conflict.Edit
+			if lost.Kind != policy.AMember {
+				return r.SetField(lost.Name, lost.Value, at), nil
+			}
+			members := slices.DeleteFunc(r.Members(lost.Name), func(m string) bool { return m == lost.Member })
+			if lost.Value == marked {
+				members = append(members, lost.Member)
+			}
+			return r.SetMembers(lost.Name, members, at), nil
+		})
+		then = draft.View()
+		return err
+	})
+	return now, then, err
+}
+
 func conflictsOf(key, kind string, name []string, r policy.Record) (all []Conflict) {
 	if !isShared(key) || kind == kindRegistered { // whose addresses are only defaults
 		return nil
 	}
 	add := func(why ConflictKind, field string, won, lost Side, clear edit) {
 		id := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %s %s %d", key, why, field, won.Region, lost.Region, lost.Time.UnixMicro()))
-		all = append(all, Conflict{hex.EncodeToString(id[:6]), why, describe(kind, name), field, won, lost, key, clear})
+		all = append(all, Conflict{
+			ID: hex.EncodeToString(id[:6]), Kind: why, Object: describe(kind, name), Field: field, Won: won, Lost: lost, key: key, clear: clear,
+		})
 	}
 	for _, loss := range r.Losses() {
 		if isBookkeeping(loss.Lost.Name) {
@@ -112,6 +152,7 @@ func conflictsOf(key, kind string, name []string, r policy.Record) (all []Confli
 			func(_ *View, r policy.Record, _ policy.Stamp) (policy.Record, error) {
 				return r.Dismiss(loss.Lost), nil
 			})
+		all[len(all)-1].Edit = loss.Lost
 	}
 	if list := clusterLists[kind]; list != "" {
 		if members, ignored := r.MembersOrLast(list); ignored != (policy.Stamp{}) {
@@ -146,8 +187,11 @@ func isBookkeeping(field string) bool {
 }
 
 func describe(kind string, name []string) string {
-	if kind == kindPartitioned || kind == kindTopic {
+	switch kind {
+	case kindPartitioned, kindTopic:
 		return "topic " + topicNamed(name).String()
+	case kindLink:
+		return strings.TrimSuffix(fmt.Sprintf("link %s -> %s for %s", name[0], name[1], name[2]), " for "+wholeRegion)
 	}
 	return strings.TrimSuffix(kind, "s") + " " + strings.Join(name, "/")
 }

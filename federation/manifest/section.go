@@ -33,6 +33,7 @@ type anySection interface {
 	read(*reader, *yaml.Node, *Document)
 	write(*Document) *yaml.Node
 	plan(*plan)
+	keepChanged(wanted, live *Document)
 }
 
 func (s section[K, S]) heading() string { return s.key }
