@@ -99,14 +99,36 @@ func (v *View) LinkControls(t names.Topic, from, to string) policy.LinkControls 
 // LinkControlsIn is LinkControls for any scope.
 func (v *View) LinkControlsIn(s LinkScope) (c policy.LinkControls) {
 	for more := true; more; s, more = s.wider() {
-		c = c.Over(v.links[s])
-		if set := v.customs[Scope{cmp.Or(s.Topic, names.Topic{Namespace: s.Namespace})}]; set != nil && c.Rate == nil {
-			if rate, ok := policy.RuleReplicatorDispatchRate.Get(set.Overrides); ok {
-				c.Rate = new(rate)
-			}
+		if c = c.Over(v.links[s]); c.Rate == nil {
+			c.Rate = v.dispatchRate(s)
 		}
 	}
 	return c
+}
+
+// dispatchRate returns the replicator dispatch rate that is set on a scope's topic or namespace, or nil.
+func (v *View) dispatchRate(s LinkScope) *policy.Rate {
+	if set := v.customs[Scope{cmp.Or(s.Topic, names.Topic{Namespace: s.Namespace})}]; set != nil {
+		if rate, ok := policy.RuleReplicatorDispatchRate.Get(set.Overrides); ok {
+			return new(rate)
+		}
+	}
+	return nil
+}
+
+// RateScope returns the scope whose links share the rate in force on a topic's
+// link. It is zero unless a control sets that rate: Pulsar's is each link's own.
+func (v *View) RateScope(t names.Topic, from, to string) LinkScope {
+	base, _ := t.Base()
+	for s, more := (LinkScope{from, to, base.Namespace, base}), true; more; s, more = s.wider() {
+		if v.links[s].Rate != nil {
+			return s
+		}
+		if v.dispatchRate(s) != nil {
+			break
+		}
+	}
+	return LinkScope{}
 }
 
 // AllLinkControls lists what is set, by sender and peer, wider scopes first.

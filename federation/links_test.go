@@ -42,6 +42,8 @@ func TestTheNarrowestRateOfALinkWins(t *testing.T) {
 		rate := policy.Rate{Messages: int64(i + 1)}
 		require.NoError(t, set(rate))
 		require.Equal(t, policy.LinkControls{Rate: &rate, Limit: limit}, open(t, store, "west").View().LinkControls(events.Partition(2), "west", "east"))
+		sharers := []federation.LinkScope{allToEast, {}, ordersToEast, {}, eventsToEast}
+		require.Equal(t, sharers[i], c.View().RateScope(events.Partition(2), "west", "east"))
 	}
 	require.Nil(t, c.View().LinkControls(events, "east", "west").Limit, "a control has one direction")
 }

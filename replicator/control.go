@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,7 +14,7 @@ import (
 // against them. Set.mu guards all but writing.
 type controls struct {
 	paused bool
-	rate   policy.Rate
+	terms  terms
 	pace   pace
 	limit  policy.OwedLimit
 
@@ -47,23 +48,24 @@ func (s *Set) SetRate(rate policy.Rate) {
 // control puts the configuration's controls in force, and reports whether that pauses the link.
 func (l *link) control() (pauses bool) {
 	set := l.set
-	c := set.service.opts.Federation.View().LinkControls(set.topic, set.local, l.remote)
-	rate := set.rate
+	view := set.service.opts.Federation.View()
+	c := view.LinkControls(set.topic, set.local, l.remote)
+	t := terms{rate: set.rate}
 	if c.Rate != nil {
-		rate = *c.Rate
+		t = terms{*c.Rate, view.RateScope(set.topic, set.local, l.remote)}
 	}
 	if l.limit = (policy.OwedLimit{}); c.Limit != nil && !set.inMemory() {
 		l.limit = *c.Limit
 	}
-	if rate == l.rate && c.IsPaused() == l.paused {
+	if t == l.terms && c.IsPaused() == l.paused {
 		return false
 	}
 	// A session stays through a pause, so that what is in flight gets confirmed.
 	pauses = c.IsPaused() && !l.paused
-	if l.paused, l.rate = c.IsPaused(), rate; pauses {
+	if l.paused, l.terms = c.IsPaused(), t; pauses {
 		l.cancelRetry()
 	}
-	l.pace.set(rate)
+	l.pace.set(&set.service.purses, t)
 	l.wake()
 	return pauses
 }
@@ -89,8 +91,10 @@ func (l *link) status() (Status, string) {
 	case l.stuck():
 		return l.state, fmt.Sprintf("%s (to give up that one entry: `parallax admin replication skip --from %s --to %s %s`)",
 			l.reason, l.set.local, l.remote, l.set.topic)
+	case l.state == Replicating && l.throttled() && l.terms.shared():
+		return l.state, fmt.Sprintf("held to a rate limit: %s for all of %s", l.terms.rate.Describe(), cmp.Or(l.terms.scope.Target(), l.set.local))
 	case l.state == Replicating && l.throttled():
-		return l.state, "held to a rate limit: " + l.rate.Describe()
+		return l.state, "held to a rate limit: " + l.terms.rate.Describe()
 	}
 	return l.state, l.reason
 }
@@ -102,8 +106,8 @@ func (l *link) restraint() (r Restraint) {
 	if l.limit.Limited() {
 		r.Limit = new(l.limit)
 	}
-	if l.rate.Limited() {
-		r.Rate = new(l.rate)
+	if l.terms.rate.Limited() {
+		r.Rate = new(l.terms.rate)
 	}
 	r.Throttled = l.sending().throttled()
 	return r

@@ -66,6 +66,7 @@ func (l *link) expire(ctx context.Context, now time.Time) (bool, error) {
 const (
 	whyExpired = "they outlived the message TTL"
 	whyLimit   = "the backlog owed was past its limit"
+	whyTrimmed = "they are no longer stored here"
 )
 
 // giveUpBefore ceases to owe the entries before cut, durably, and reports

@@ -56,7 +56,6 @@ type link struct {
 	cursor, end  entry.Offset // the entries that are owed lie in [cursor, end)
 	maybeSent    uint64       // no higher number has left this region; <= last
 	diverged     bool         // the peer once had a higher one all the same
-	gapThrough   uint64       // the log lacks the numbers (confirmed, gapThrough]; 0 if none
 	expired      uint64       // the numbers (confirmed, expired] are given up; 0 if none, as in any session
 
 	controls
@@ -179,7 +178,7 @@ func (l *link) connect() {
 		return
 	}
 	l.dropIfLost()
-	gap := max(l.gapThrough, l.expired)
+	gap := l.expired
 	hello := &pb.LaneHello{
 		LaneId:              new(uint64(l.id)),
 		DestinationIdentity: new(l.peerIdentity),
@@ -192,9 +191,8 @@ func (l *link) connect() {
 	if l.past != nil { // it may be that none of the history is for this peer
 		hello.Backfill, hello.Create = new(true), new(l.past.create)
 	}
-	expired := l.expired
 	set.mu.Unlock()
-	if !l.recordExpiry(expired) {
+	if !l.recordExpiry(gap) {
 		return
 	}
 
@@ -204,7 +202,7 @@ func (l *link) connect() {
 	set.mu.Lock()
 	if err == nil {
 		s.producer = producer
-		if err = l.resume(s, hello, welcome); err != nil {
+		if err = l.resume(s, welcome); err != nil {
 			producer.Close()
 		}
 	}
@@ -231,7 +229,7 @@ func (l *link) connect() {
 }
 
 // resume starts a session from the peer's mark.
-func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) error {
+func (l *link) resume(s *session, welcome *pb.LaneWelcome) error {
 	mark := welcome.GetMark()
 	switch {
 	case l.life.Err() != nil:
@@ -247,16 +245,16 @@ func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) 
 		l.set.logger().Warn("the peer has lost entries that it confirmed; resending those still held",
 			"remote", l.remote, "entries", l.confirmed-mark)
 		l.cursor, _ = l.set.log.Bounds()
-		l.checkpointed = min(l.checkpointed, mark)
+		l.checkpointed, l.recorded = min(l.checkpointed, mark), 0
+		if l.expired > 0 { // a gap starts at the peer's mark
+			l.set.drop(l.remote, l.confirmed-mark, "the peer has lost them, and later ones were given up")
+		}
 	}
 	if l.past != nil {
 		s.recall(welcome)
 	}
-	if gap := hello.GetGapThrough(); gap > l.settled() {
-		l.set.drop(l.remote, gap-l.settled(), "they are no longer stored here")
-	}
 	l.unproven = l.unproven && mark <= l.confirmed
-	l.confirmed, l.gapThrough, l.peerIdentity = mark, 0, welcome.GetIdentity()
+	l.confirmed, l.peerIdentity = mark, welcome.GetIdentity()
 
 	s.attached, s.since = welcome.GetAttached(), time.Now()
 	s.sent, s.next = mark, l.cursor
@@ -272,7 +270,7 @@ func (l *link) resume(s *session, hello *pb.LaneHello, welcome *pb.LaneWelcome) 
 		l.state, l.reason = Replicating, ""
 	}
 	if l.redeclare = l.expired > mark; l.redeclare {
-		l.endSession() // more has expired during the handshake, and the next one declares it
+		l.endSession() // the gap has grown during the handshake, and the next one declares it
 	} else {
 		l.expired = 0
 	}

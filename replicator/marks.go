@@ -111,7 +111,8 @@ func (m *marks) greet(hello *pb.LaneHello, identity string) (number, missed uint
 		// This very region confirmed that much, and has since deleted the topic.
 		m.raise(origin, lane, hello.GetConfirmed())
 	}
-	if have := m.number(lane); hello.GetGapThrough() > have {
+	// A sender that takes this region to have more than it does has yet to count the difference.
+	if have := m.number(lane); hello.GetGapThrough() > have && have >= hello.GetConfirmed() {
 		missed = hello.GetGapThrough() - have
 		m.raise(origin, lane, hello.GetGapThrough())
 		m.find(lane).missed += missed

@@ -41,6 +41,7 @@ func TestHandshake(t *testing.T) {
 		"this region was wiped":           {mark: none, confirmed: 5, confirmedBy: "predecessor", want: 0},
 		"a mark beats the cursor":         {mark: 2, confirmed: 5, confirmedBy: "me", want: 2},
 		"a gap moves the mark":            {mark: 2, confirmed: 2, confirmedBy: "me", gap: 7, want: 7, wantMissed: 5},
+		"a gap waits if data was lost":    {mark: none, confirmed: 5, confirmedBy: "predecessor", gap: 7, want: 0},
 		"a repeated gap is not recounted": {mark: 7, confirmed: 2, confirmedBy: "me", gap: 7, want: 7},
 	} {
 		var m marks

@@ -11,6 +11,7 @@ import (
 	"parallax/broker/brokertest"
 	"parallax/federation"
 	"parallax/federation/policy"
+	"parallax/internal/crashfs"
 )
 
 func TestSlowLineKeepsItsConnectionAndCarriesEachByteOnce(t *testing.T) {
@@ -137,5 +138,42 @@ func TestWhatIsMissedShowsUnderOneWayReplication(t *testing.T) {
 		w.settle()
 		require.Empty(t, w.stats("east").Replication)
 		require.Equal(t, map[string]uint64{"west": 3}, w.stats("east").ReplicationMissed)
+	})
+}
+
+func TestCrashAfterTellingAWipedPeerOfAGapKeepsTheCount(t *testing.T) {
+	inWorld(t, setup{logs: trimAtOnce}, func(t *testing.T, w *world) {
+		w.publish("west", 1, 3)
+		w.settle()
+		for wipes := uint64(1); wipes <= 2; wipes++ { // the second gap ends where the first did
+			w.wipe("east")
+			w.subscribe("east")
+			for w.stats("east").ReplicationMissed["west"] == 0 {
+				time.Sleep(50 * time.Millisecond)
+			}
+			if wipes == 2 {
+				w.powerCut("west", crashfs.Unsynced{})
+			}
+			w.settle()
+			require.Equal(t, 3*wipes, w.link("west", "east").DroppedEntries)
+			require.EqualValues(t, 3, w.link("east", "west").MissedEntries)
+		}
+	})
+}
+
+func TestPeerWipedWhileEntriesExpireIsCountedAlikeAtBothEnds(t *testing.T) {
+	inWorld(t, setup{}, func(t *testing.T, w *world) {
+		impose(w, "west", policy.RuleMessageTTL, time.Minute)
+		w.publish("west", 1, 3)
+		w.settle()
+		w.cut("west", "east")
+		w.publish("west", 4, 5)
+		time.Sleep(2 * time.Minute)
+		w.publish("west", 6, 6)
+		w.wipe("east")
+		w.settle()
+		require.Equal(t, numbers(6, 6), w.texts("east"))
+		require.EqualValues(t, 5, w.link("east", "west").MissedEntries)
+		require.EqualValues(t, 5, w.link("west", "east").DroppedEntries)
 	})
 }

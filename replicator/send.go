@@ -210,7 +210,5 @@ func (s *session) declareGap(through uint64) {
 		l.dropBacklog(whyLost)
 		return
 	}
-	l.gapThrough, l.maybeSent = through, max(l.maybeSent, through)
-	l.endSession()
-	l.wake()
+	l.giveUp(through, l.cursor, whyTrimmed)
 }

@@ -40,6 +40,7 @@ type Options struct {
 type Service struct {
 	opts   Options
 	budget budget
+	purses purses
 	traces traceMemory
 	flows  flows
 
