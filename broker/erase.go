@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"parallax/federation"
+	"parallax/internal/fault"
 	"parallax/internal/names"
 )
 
@@ -109,6 +110,10 @@ func (b *Broker) erase(ctx context.Context, s *slot, id string) (spared bool, er
 		if !o.IsPurge() && t.Born().After(o.Given) {
 			b.opts.Log.Info("keeping a topic that was created after its name was deleted everywhere", "topic", s.name)
 			return true, nil
+		}
+		// The region may have been on the topic's list still when it looked for debts.
+		if o.IsPurge() && !o.Force && len(t.Holding().Debts) > 0 {
+			return false, fault.New(fault.Unavailable, "topic %s is not purged while it owes other regions entries", s.name)
 		}
 		if err := b.deleteLog(ctx, s); err != nil {
 			return false, err

@@ -93,16 +93,21 @@ func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersE
 		return old, change, err
 	}
 	before, after := old.Members(listClusters), r.Members(listClusters)
-	if before == nil {
+	wasLocal := before == nil
+	if wasLocal {
 		before = []string{v.local}
 	}
 	change.Added, change.Removed = absentFrom(after, before), absentFrom(before, after)
+	newcomers := change.Added
+	if wasLocal && len(after) > 1 { // each region had a namespace to itself, so this one lacks the others' history too
+		newcomers = after
+	}
 	if !e.Backfill {
 		return r, change, nil
 	}
 
 	orders := slices.DeleteFunc(readBackfills(r), func(order Backfill) bool { return v.lapsed(ns, order) })
-	for _, cluster := range change.Added {
+	for _, cluster := range newcomers {
 		orders = append(orders, Backfill{cluster, at.Micros, DefaultBackfillRate})
 	}
 	for _, order := range orders {

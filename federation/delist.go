@@ -99,7 +99,8 @@ func (c *Config) RegionsOf(t names.Topic) ([]string, error) {
 // IsIn reports whether a cluster, by its own reading of this configuration, is among a namespace's.
 func (v *View) IsIn(ns names.Namespace, cluster string) bool {
 	if v.ListedClusters(ns) == nil {
-		return slices.Contains(v.tenants[ns.Tenant].AllowedClusters, cluster)
+		allowed := v.AllowedClusters(ns)
+		return slices.Contains(v.tenants[ns.Tenant].AllowedClusters, cluster) && (allowed == nil || slices.Contains(allowed, cluster))
 	}
 	return slices.Contains(v.Replicas(ns), cluster)
 }

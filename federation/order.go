@@ -31,7 +31,8 @@ const (
 //
 // No key is ever removed, so a record for each order would add up for ever.
 // Each region has numbered slots instead, and writes a new order over one that
-// all its regions have carried out. Every field of a slot has one writer.
+// all its regions have carried out. Every field of a slot has one writer,
+// but for the withdrawal of a retired region's order.
 type Order struct {
 	ID        string          `json:"id"`
 	Stamp     policy.Stamp    `json:"stamp"`
@@ -162,6 +163,27 @@ func (v *View) freeSlot() (key string, err error) {
 			MaxOrders, v.orders[key].left)
 	}
 	return abandoned.key, nil
+}
+
+// WithdrawOrders releases every region but this one from the orders that wait,
+// except from those that one of the members gave.
+func (c *Config) WithdrawOrders(ctx context.Context, members []string) error {
+	return c.transact(ctx, func(d *draft) error {
+		for _, o := range slices.Collect(maps.Values(d.view().orders)) {
+			if slices.Contains(members, o.Stamp.Region) {
+				continue
+			}
+			o.Regions = slices.DeleteFunc(slices.Clone(o.Regions), func(region string) bool { return region != c.local })
+			text, err := json.Marshal(o)
+			if err == nil {
+				err = d.edit(o.key, setField(fieldOrder, string(text)))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // FinishOrder records that this region has carried out an order.

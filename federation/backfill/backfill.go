@@ -106,19 +106,18 @@ func (s *Service) answer(ctx context.Context, _ topology.Region, q question) (an
 func (s *Service) Report(ctx context.Context, namespaces []names.Namespace) Report {
 	view := s.opts.Federation.View()
 	var q question
-	var origins []string
+	var origins [][]string // of each namespace in q
 	for _, ns := range namespaces {
 		if view.Backfills(ns) != nil {
-			q.Namespaces, origins = append(q.Namespaces, ns), append(origins, view.Replicas(ns)...)
+			q.Namespaces, origins = append(q.Namespaces, ns), append(origins, s.origins(view, ns))
 		}
 	}
-	slices.Sort(origins)
-	outcomes := progress.Each(ctx, s.opts.Calls, slices.Compact(origins), q)
+	outcomes := progress.Each(ctx, s.opts.Calls, union(origins...), q)
 
 	report := Report{Done: true, Backfills: []Line{}}
 	for i, ns := range q.Namespaces {
 		for _, order := range view.Backfills(ns) {
-			for _, origin := range view.Replicas(ns) {
+			for _, origin := range origins[i] {
 				if origin == order.Cluster {
 					continue
 				}
@@ -131,11 +130,24 @@ func (s *Service) Report(ctx context.Context, namespaces []names.Namespace) Repo
 				default:
 					line.read(o.Answer.Accounts[i], order, s.opts.Synced && o.Answer.Synced)
 				}
+				if line.State == Done && line.Topics == 0 && !slices.Contains(view.Replicas(ns), origin) {
+					continue
+				}
 				report.Backfills, report.Done = append(report.Backfills, line), report.Done && line.State == Done
 			}
 		}
 	}
 	return report
+}
+
+// origins lists the regions that may have history: one that was taken off the list sends its own too.
+func (s *Service) origins(view *federation.View, ns names.Namespace) []string {
+	holders, _ := s.opts.Federation.RegionsOf(names.Topic{Namespace: ns}) // it fails for a namespace that has just gone
+	return union(view.Replicas(ns), holders)
+}
+
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 
 // read fills in a line from its origin's account. Without sync, each region has an order of its own.

@@ -137,7 +137,7 @@ func (s *Service) checkBroker(ctx context.Context, cluster federation.Cluster, a
 	for _, host := range hosts {
 		u := url.URL{Host: host}
 		var conn net.Conn
-		if conn, err = s.dialer.DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6650"))); err == nil {
+		if conn, err = s.dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6650"))); err == nil {
 			return conn.Close()
 		}
 	}

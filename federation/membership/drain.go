@@ -146,8 +146,14 @@ func (s *Service) Drain(ctx context.Context, ns names.Namespace, clusters []stri
 	}
 	replicas := s.config.View().Replicas(ns)
 	leaving := slices.DeleteFunc(slices.Clone(replicas), func(region string) bool { return slices.Contains(clusters, region) })
+	// One that was taken off earlier still sends what was published there.
+	senders, err := s.config.RegionsOf(names.Topic{Namespace: ns})
+	if err != nil {
+		return Progress{}, err
+	}
+	senders = slices.Compact(slices.Sorted(slices.Values(append(senders, replicas...))))
 	// A region cannot owe itself, so one that leaves alone need not answer.
-	senders := slices.DeleteFunc(slices.Clone(replicas), func(region string) bool {
+	senders = slices.DeleteFunc(senders, func(region string) bool {
 		return len(leaving) == 0 || slices.Equal(leaving, []string{region})
 	})
 	p := s.progress(runID, s.survey(ctx, senders, subject{Namespace: ns}), leaving, "")

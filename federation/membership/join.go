@@ -85,7 +85,7 @@ func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 		return report, s.preview(ctx, q.URL, &report)
 	}
 	if report.Rejoined {
-		if err := s.takeConfiguration(ctx, q.URL); err != nil {
+		if err := s.takeConfiguration(ctx, q.URL, report.Regions); err != nil {
 			return Joined{}, fmt.Errorf("taking the federation's configuration: %w", err)
 		}
 	}
@@ -152,6 +152,10 @@ func (s *Service) enter(ctx context.Context, me application, regions []JoinedReg
 	if err := s.readmit(ctx, s.local, ""); err != nil {
 		return err
 	}
+	// Before any of them takes this region's records, which would tell it that it is retired.
+	if err := s.forgive(ctx, regions); err != nil {
+		return err
+	}
 	for i, r := range regions {
 		if r.Outcome != Absent {
 			if err := s.apply(ctx, r.cluster.ServiceURL, me).Err; err != nil {
@@ -164,9 +168,6 @@ func (s *Service) enter(ctx context.Context, me application, regions []JoinedReg
 			}
 		}
 		if i == 0 {
-			if err := s.forgive(ctx, regions); err != nil {
-				return err
-			}
 			s.catchUp(ctx)
 		}
 	}
@@ -203,7 +204,15 @@ func (s *Service) describeSync(ctx context.Context, regions []JoinedRegion) {
 
 // takeConfiguration replaces each record that both have by the federation's, so
 // that nothing returns from before the retirement or from the time apart.
-func (s *Service) takeConfiguration(ctx context.Context, url string) error {
+func (s *Service) takeConfiguration(ctx context.Context, url string, regions []JoinedRegion) error {
+	var members []string
+	for _, r := range regions {
+		members = append(members, r.Region)
+	}
+	// The orders that the federation knows of come back with its records.
+	if err := s.config.WithdrawOrders(ctx, members); err != nil {
+		return err
+	}
 	for after := ""; ; {
 		page := recordsMethod.AskAt(ctx, s.calls, url, after)
 		if page.Err != nil {

@@ -3,10 +3,12 @@ package membership
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"parallax/federation"
+	"parallax/federation/control"
 	"parallax/federation/sync"
 	"parallax/internal/fault"
 	"parallax/internal/names"
@@ -44,6 +46,14 @@ func (s *Service) DeleteEverywhere(ctx context.Context, topic names.Topic, parti
 		return Deletion{}, fault.New(fault.Precondition, "%s is a partition: delete %s as a partitioned topic", topic, base)
 	case !partitioned && o.Partitions > 0:
 		return Deletion{}, fault.New(fault.Conflict, "%s is a partitioned topic: use delete-partitioned-topic", topic)
+	case partitioned && o.Partitions == 0: // other regions may still have partitions
+		whole, err := s.broker.Holdings(ctx, []names.Namespace{topic.Namespace}, func(t names.Topic) bool { return t == topic })
+		if len(whole) > 0 {
+			err = fault.New(fault.Conflict, "%s is not a partitioned topic: use delete", topic)
+		}
+		if err != nil {
+			return Deletion{}, err
+		}
 	}
 	o.Regions = regions
 	report, err := s.inspect(ctx, o, subject{Namespace: o.Namespace, Topic: topic})
@@ -102,7 +112,9 @@ func (s *Service) inspect(ctx context.Context, o federation.Order, of subject) (
 	}
 	answers := s.survey(ctx, o.Regions, of)
 	for _, region := range o.Regions {
-		if a := answers[region]; a.Err != nil {
+		if a := answers[region]; errors.Is(a.Err, control.ErrStranger) {
+			return Deletion{}, fault.New(fault.Precondition, "the deletion would not reach cluster %s (%s): delete there by itself", region, a.Err.Error())
+		} else if a.Err != nil {
 			report.Regions = append(report.Regions, Deleted{Region: region, Reason: a.Err.Error()})
 		} else {
 			report.Regions = append(report.Regions, Deleted{Region: region, Stored: &a.Answer.Stored})

@@ -101,6 +101,9 @@ func (s *Service) Retire(ctx context.Context, q Retire) (Retirement, error) {
 			return r, nil
 		}
 		return s.remove(ctx, r, federation.Lost)
+	case view.Standing(s.local).State != federation.Member: // else two could retire each other, and leave none to join
+		return r, fault.New(fault.Precondition, "cluster %s is leaving the federation itself, or has left: retire %s at a region that stays, "+
+			"or call one retirement off with --cancel", s.local, q.Cluster)
 	}
 	return s.drainAndRemove(ctx, q, r)
 }
@@ -146,6 +149,19 @@ func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (R
 		return r, s.config.Delist(ctx, q.Cluster)
 	}
 	s.runs.forget(q.Run)
+	// A region whose retirement was called off meanwhile has been taking messages since the survey.
+	err := s.config.ChangeStanding(ctx, q.Cluster, func(standing *federation.Standing) error {
+		switch standing.State {
+		case federation.Member:
+			return fault.New(fault.Conflict, "the retirement of cluster %s was called off", q.Cluster)
+		case federation.Retiring:
+			standing.State = federation.Retired
+		}
+		return nil
+	})
+	if err != nil {
+		return r, err
+	}
 	return s.remove(ctx, r, federation.Retired)
 }
 
@@ -206,8 +222,11 @@ func (s *Service) retireSelf(ctx context.Context, q Retire) (Retirement, error) 
 	if state := s.config.View().Standing(s.local).State; state.Gone() {
 		return Retirement{Cluster: s.local, State: state, Done: true}, nil
 	}
-	err := fault.New(fault.Precondition, "cluster %s is the only region of its federation, so there is nothing to retire it from", s.local)
+	err := fault.New(fault.Precondition, "cluster %s is the only region of its federation that is not leaving, so there is nothing to retire it from", s.local)
 	for _, region := range s.others(s.local) {
+		if s.config.View().Standing(region).State != federation.Member {
+			continue
+		}
 		if err = s.ping(ctx, region).Err; errors.Is(err, control.ErrUnreachable) {
 			continue
 		}

@@ -45,7 +45,8 @@ type Options struct {
 	Federation *federation.Config
 	Sync       *sync.Service
 	Broker     Broker
-	Log        *slog.Logger // nil discards
+	Dial       func(ctx context.Context, network, address string) (net.Conn, error) // tries brokers' addresses; nil dials TCP
+	Log        *slog.Logger                                                         // nil discards
 }
 
 // Service is one broker's part. It is safe for concurrent use.
@@ -56,7 +57,7 @@ type Service struct {
 	broker Broker
 	log    *slog.Logger
 	local  string
-	dialer net.Dialer
+	dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	runs   runs
 
 	end     context.CancelFunc
@@ -65,8 +66,11 @@ type Service struct {
 
 // Start serves the other regions' calls, and carries out orders until Close.
 func Start(ctx context.Context, o Options) *Service {
+	if o.Dial == nil {
+		o.Dial = new(net.Dialer).DialContext
+	}
 	s := &Service{
-		calls: o.Calls, config: o.Federation, sync: o.Sync, broker: o.Broker,
+		calls: o.Calls, config: o.Federation, sync: o.Sync, broker: o.Broker, dial: o.Dial,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), local: o.Federation.Local(),
 	}
 	surveyMethod.Serve(s.calls, s.surveyHere)
