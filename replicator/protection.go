@@ -92,7 +92,7 @@ func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.
 		return nil, err
 	}
 	set.mu.Lock()
-	if v.settled = max(v.settled, l.expired, l.gapThrough); l.diverged {
+	if v.settled = max(v.settled, l.expired); l.diverged {
 		v.settled = l.last
 	}
 	set.mu.Unlock()
