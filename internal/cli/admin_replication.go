@@ -117,7 +117,7 @@ func (a *admin) setLinkRate() *cobra.Command {
 	var messages int64
 	var bytes sizeFlag
 	period := &timeFlag{time.Second, time.Second}
-	cmd := a.control("set-rate", "Limit how fast each topic or partition sends to a region", " --byte-rate 10M", http.MethodPut, "/rate",
+	cmd := a.control("set-rate", "Limit how fast each broker sends to a region, its topics together", " --byte-rate 10M", http.MethodPut, "/rate",
 		func() (any, error) {
 			if period.count() < 1 || period.count() > math.MaxInt32 {
 				return nil, errors.New("--period must be a second or longer, and below 2^31 seconds")
