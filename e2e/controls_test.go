@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -35,6 +36,7 @@ func TestLinkControls(t *testing.T) {
 		require.EqualValues(t, 1, link.ReplicationBacklog)
 		require.Zero(t, link.MsgOutCount)
 
+		west.WaitApplied(east) // the exception was set in west
 		var set []federation.ShownControl
 		atEast.decode(replication+"list --json", &set)
 		require.Equal(t, []federation.ShownControl{
@@ -53,8 +55,7 @@ func TestLinkControls(t *testing.T) {
 		publishText(t, producer, "first")
 		publishText(t, producer, "second")
 		requireNext(t, consumer, "first")
-		link := west.WaitLink(topic, east, func(link harness.LinkStats) bool { return link.Reason != "" })
-		require.Equal(t, "held to a rate limit: 1 bytes per 1h0m0s", link.Reason)
+		west.WaitLink(topic, east, func(link harness.LinkStats) bool { return link.Reason == "held to a rate limit: 1 bytes per 1h0m0s" })
 		require.Contains(t, atWest.ok(replication+"set-rate --to east --byte-rate 1M", topic), "1048576 bytes per 1s")
 		requireNext(t, consumer, "second")
 		require.Contains(t, atWest.ok(replication+"remove-rate --to east", topic), "1 bytes per 1h0m0s")
@@ -113,10 +114,13 @@ func TestLinkControls(t *testing.T) {
 		topic := harness.Topic("large")
 		partition := topic + "-partition-1"
 		atWest.ok("admin topics create-partitioned-topic -p 2", topic)
+		west.WaitApplied(east)
 		consumer, producer := east.Consumer(partition, "s"), west.Producer(entryEach(partition))
 		sent := harness.Send(t, producer, &pulsar.ProducerMessage{Payload: noise(64 << 10)})
 		publishText(t, producer, "behind it")
-		west.WaitLink(partition, east, linkIs("refused"))
+		west.WaitLink(partition, east, func(link harness.LinkStats) bool {
+			return link.State == "refused" && strings.Contains(link.Reason, "replication skip")
+		})
 
 		const skip = replication + "skip --from west --to east "
 		atEast.fails(partition, skip+topic)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,10 +24,11 @@ import (
 	"parallax/topology"
 )
 
-// doctorFinds waits until the doctor's findings are of exactly these checks, and returns what it prints then.
-func doctorFinds(u cliUser, code int, checks ...doctor.Check) string {
+// doctorFinds waits until the doctor's findings are of exactly these checks, and what it prints matches a pattern.
+// The JSON and the text come from two examinations, which a slow moment can make differ.
+func doctorFinds(u cliUser, code int, pattern string, checks ...doctor.Check) {
 	u.t.Helper()
-	var printed string
+	prints := regexp.MustCompile(pattern)
 	harness.Eventually(u.t, func() error {
 		var report doctor.Report
 		asking := u.start("doctor")
@@ -37,28 +39,25 @@ func doctorFinds(u cliUser, code int, checks ...doctor.Check) string {
 			found = append(found, f.Check)
 		}
 		plain := asking.Wait()
-		if printed = plain.Stdout; !slices.Equal(found, checks) || result.Code != code || plain.Code != code {
-			return fmt.Errorf("the doctor finds %v, and exits with %d:\n%s", found, result.Code, printed)
+		if !prints.MatchString(plain.Stdout) || !slices.Equal(found, checks) || result.Code != code || plain.Code != code {
+			return fmt.Errorf("the doctor finds %v, exits with %d, and should print %q:\n%s", found, result.Code, pattern, plain.Stdout)
 		}
 		return nil
 	})
-	return printed
 }
 
 func TestDoctorFindsAOneWayFirewallFromEitherSide(t *testing.T) {
 	t.Parallel()
 	f := harness.Federate(t, nil, "west", "east", "north")
 	west, east := f.Regions[0], f.Regions[1]
-	require.Regexp(t, `(?s)west +east +ok +ok .*Problems: 0. Warnings: 0.`, doctorFinds(cliAt(t, west), 0))
+	doctorFinds(cliAt(t, west), 0, `(?s)west +east +ok +ok .*Problems: 0. Warnings: 0.`)
 
 	f.Relay(west, east).Cut()
-	printed := doctorFinds(cliAt(t, west), 2, doctor.OneWay) // west gets east's survey through north
-	require.Contains(t, printed, "east reaches west, but west cannot reach east")
-	require.Contains(t, printed, "Let west's brokers open connections to")
+	// West gets east's survey through north.
+	doctorFinds(cliAt(t, west), 2, `(?s)east reaches west, but west cannot reach east.*Let west's brokers open connections to`, doctor.OneWay)
 
 	f.Regions[2].Kill()
-	printed = doctorFinds(cliAt(t, east), 2, doctor.OneWay, doctor.Reachability)
-	require.Contains(t, printed, "no region reaches north")
+	doctorFinds(cliAt(t, east), 2, "no region reaches north", doctor.OneWay, doctor.Reachability)
 }
 
 func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
@@ -69,14 +68,14 @@ func TestDoctorFindsAWrongAdvertisedAddressAndAWrongName(t *testing.T) {
 	nowhere := "pulsar://" + porttest.Address(t)
 	east.Settings["advertisedListeners"] = "outside:" + nowhere
 	east.Start()
-	printed := doctorFinds(cliAt(t, west), 2, doctor.Advertised, doctor.Advertised)
-	require.Regexp(t, `problem: west reaches east, but not the address .* `+nowhere+`.*\n.*--advertised-address`, printed)
+	doctorFinds(cliAt(t, west), 2, `problem: west reaches east, but not the address .* `+nowhere+`.*\n.*--advertised-address`,
+		doctor.Advertised, doctor.Advertised)
 
 	east.Stop()
 	delete(east.Settings, "advertisedListeners")
 	east.Start()
 	cliAt(t, west).ok("admin clusters create second --url " + west.WebURL() + " --broker-url " + west.BrokerURL())
-	require.Contains(t, doctorFinds(cliAt(t, west), 2, doctor.Names), "which leads to a region named west")
+	doctorFinds(cliAt(t, west), 2, "which leads to a region named west", doctor.Names)
 }
 
 // A process's clock cannot be set, so the skewed peer is the doctor's own service in this one.
@@ -102,8 +101,8 @@ func TestDoctorFindsASkewedClock(t *testing.T) {
 	defer server.Close()
 
 	cliAt(t, west).ok("admin clusters create east --url " + server.URL)
-	printed := doctorFinds(cliAt(t, west), 2, doctor.Clock, doctor.Versions, doctor.MessageSize)
-	require.Regexp(t, `the clock of east is (1h0m|59m)\S+ ahead of that of west\n  Run NTP`, printed)
+	doctorFinds(cliAt(t, west), 2, `the clock of east is (1h0m|59m)\S+ ahead of that of west\n  Run NTP`,
+		doctor.Clock, doctor.Versions, doctor.MessageSize)
 }
 
 func TestDoctorReachesRegionsBehindGateways(t *testing.T) {
@@ -111,8 +110,7 @@ func TestDoctorReachesRegionsBehindGateways(t *testing.T) {
 	west, east := harness.StartRegion(t, "west", nil), harness.StartRegion(t, "east", nil)
 	front := west.StartGateway(nil)
 	harness.Front(front, east.StartGateway(nil))
-	printed := doctorFinds(cliUser{t, harness.Settings{"PULSAR_ADMIN_URL": front.WebURL()}}, 0)
-	require.Regexp(t, `east +west +ok +ok .*\nwest +east +ok +ok `, printed)
+	doctorFinds(cliUser{t, harness.Settings{"PULSAR_ADMIN_URL": front.WebURL()}}, 0, `east +west +ok +ok .*\nwest +east +ok +ok `)
 }
 
 func TestTraceFollowsAMessage(t *testing.T) {
@@ -155,6 +153,7 @@ func TestTraceFollowsAMessage(t *testing.T) {
 	require.Regexp(t, `published in west .*\n\nwest +held +as \d+:0; in the backlog of audit\neast +held +as \d+:0, \S+ later; acknowledged by billing\n`,
 		u.ok("trace", topic, selective))
 
+	west.WaitLink(topic, east, harness.Drained) // or the cut could take the receipt
 	f.Relay(west, east).Cut()
 	send()
 	owed := send()

@@ -44,6 +44,10 @@ func TestAPeersRateIsSharedFairlyByTheTopics(t *testing.T) {
 		}
 		require.InDelta(t, 210, sum, float64(len(topics)+1), "a second's worth at the start, and an entry ahead for each")
 
+		stats, err := w.regions["west"].Broker.Stats(t.Context(), topics[0])
+		require.NoError(t, err)
+		require.Equal(t, "held to a rate limit: 10 messages per 1s for all of west", stats.Replication["east"].Reason)
+
 		w.publish("west", 1, 1)
 		time.Sleep(time.Second)
 		require.Equal(t, numbers(1, 1), w.texts("east"), "a quiet topic does not wait for the others' backlogs")

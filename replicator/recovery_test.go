@@ -148,7 +148,8 @@ func TestCrashAfterTellingAWipedPeerOfAGapKeepsTheCount(t *testing.T) {
 		for wipes := uint64(1); wipes <= 2; wipes++ { // the second gap ends where the first did
 			w.wipe("east")
 			w.subscribe("east")
-			for w.stats("east").ReplicationMissed["west"] == 0 {
+			for began := time.Now(); w.stats("east").ReplicationMissed["west"] == 0; {
+				require.Less(t, time.Since(began), time.Minute, "east hears of no gap")
 				time.Sleep(50 * time.Millisecond)
 			}
 			if wipes == 2 {
