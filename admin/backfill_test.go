@@ -26,6 +26,6 @@ func TestBackfillCalls(t *testing.T) {
 		{"GET " + list, "", 200, `["west"]`},
 
 		{"POST " + list + "?backfill=true&backfillRate=5000", both, 200, ""},
-		{"POST " + tenant, `{"clusters":["west","east"],"backfill":true}`, 200, `[{"namespace":"acme/orders","backfilled":["east"]}]`},
+		{"POST " + tenant, `{"clusters":["west","east"],"backfill":true}`, 200, `[{"namespace":"acme/orders","backfilled":["east","west"]}]`},
 	}...)
 }

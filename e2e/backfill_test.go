@@ -91,15 +91,19 @@ func TestBackfillSurvivesKillsOnBothSides(t *testing.T) {
 		west.MustCall(http.MethodPut, "/admin/v2/namespaces/"+local, "")
 		ledger := "persistent://" + local + "/ledger"
 		publishText(t, west.Producer(pulsar.ProducerOptions{Topic: ledger}), "before")
+		west.WaitApplied(east)
+		notes := "persistent://" + local + "/notes" // east has had the namespace to itself too
+		publishText(t, east.Producer(pulsar.ProducerOptions{Topic: notes}), "in east")
 
 		command := atWest("tenants", "set-clusters", harness.Tenant, "--clusters", "west,east,cent", "--backfill")
 		dry := harness.Exec(t, append(command, "--dry-run")...)
-		require.Contains(t, dry.Stdout, "acme/local: add cent and east; backfill cent and east", dry.Stderr)
+		require.Contains(t, dry.Stdout, "acme/local: add cent and east; backfill cent, east and west", dry.Stderr)
 		require.JSONEq(t, `["west"]`, west.MustCall(http.MethodGet, "/admin/v2/namespaces/"+local+"/replication", ""))
 
 		result := harness.Exec(t, command...)
 		require.Regexp(t, `acme/local +west +east +done +1 +1 +0 `, result.Stdout, result.Stderr)
 		requireNext(t, east.Consumer(ledger, "late"), "before")
 		requireNext(t, cent.Consumer(ledger, "late"), "before")
+		requireNext(t, west.Consumer(notes, "late"), "in east")
 	})
 }

@@ -25,6 +25,8 @@ func TestBackfillOrderLastsAsLongAsTheMembership(t *testing.T) {
 		require.ErrorContains(t, err, "take the cluster off the list")
 	}
 
+	require.NoError(t, c.SetClusters(ctx, orders, both))
+	require.NoError(t, c.SetClusters(ctx, orders, []string{"west"}))
 	require.Equal(t, fault.BadRequest, fault.KindOf(c.SetClustersAndBackfill(ctx, orders, both, 10)))
 	first := order(0)
 	require.Equal(t, federation.Backfill{Cluster: "east", ID: first.ID, Rate: federation.DefaultBackfillRate}, first)
@@ -61,10 +63,10 @@ func TestTenantsClustersChangeInEveryNamespaceOrNone(t *testing.T) {
 		require.Empty(t, c.View().Backfills(orders))
 		changes, err := c.SetTenantClusters(ctx, "acme", edit)
 		require.NoError(t, err)
-		east := []string{"east"}
+		east, both := []string{"east"}, []string{"east", "west"} // each had the namespaces to itself
 		require.Equal(t, []federation.ClustersChange{
-			{Namespace: "acme/orders", Added: east, Backfilled: east}, {Namespace: "acme/private", Added: east, Backfilled: east},
+			{Namespace: "acme/orders", Added: east, Backfilled: both}, {Namespace: "acme/private", Added: east, Backfilled: both},
 		}, changes)
 	}
-	require.Len(t, c.View().Backfills(private), 1)
+	require.Len(t, c.View().Backfills(private), 2)
 }

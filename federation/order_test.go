@@ -53,6 +53,14 @@ func TestADeletedNameIsKeptFromEachRegionUntilThatHasDeletedIt(t *testing.T) {
 	requireFault(t, fault.Unavailable, "east has yet to delete", c.View().CheckLink(events, "east"))
 }
 
+func TestANamespaceWithoutAListIsOnlyInItsAllowedClusters(t *testing.T) {
+	c := seeded(t, newStore(t))
+	require.True(t, c.View().IsIn(orders, "east"))
+	require.NoError(t, c.SetAllowedClusters(t.Context(), orders, []string{"west"}))
+	require.False(t, c.View().IsIn(orders, "east"))
+	require.True(t, c.View().IsIn(orders, "west"))
+}
+
 func TestDelistLeavesOnlyTheListsThatWouldBeEmpty(t *testing.T) {
 	c := seeded(t, newStore(t))
 	both, alone := []string{"east", "west"}, topicNamed("alone")

@@ -2,8 +2,8 @@
 // their history. The orders are part of the federation's configuration, and the
 // replicator carries them out; this package only asks.
 //
-// A backfill is never called done on a guess: an origin that is silent, or has
-// a silent broker, or has not heard of the order, is reported as such.
+// A backfill is never called done on a guess: an origin that is or was on the list
+// and is silent, or has a silent broker, or has not heard of the order, is reported as such.
 package backfill
 
 import (
@@ -106,18 +106,19 @@ func (s *Service) answer(ctx context.Context, _ topology.Region, q question) (an
 func (s *Service) Report(ctx context.Context, namespaces []names.Namespace) Report {
 	view := s.opts.Federation.View()
 	var q question
-	var origins [][]string // of each namespace in q
+	var known, asked [][]string // of each namespace in q
 	for _, ns := range namespaces {
 		if view.Backfills(ns) != nil {
-			q.Namespaces, origins = append(q.Namespaces, ns), append(origins, s.origins(view, ns))
+			origins := s.origins(view, ns)
+			q.Namespaces, known, asked = append(q.Namespaces, ns), append(known, origins), append(asked, union(origins, allowed(view, ns)))
 		}
 	}
-	outcomes := progress.Each(ctx, s.opts.Calls, union(origins...), q)
+	outcomes := progress.Each(ctx, s.opts.Calls, union(asked...), q)
 
 	report := Report{Done: true, Backfills: []Line{}}
 	for i, ns := range q.Namespaces {
 		for _, order := range view.Backfills(ns) {
-			for _, origin := range origins[i] {
+			for _, origin := range asked[i] {
 				if origin == order.Cluster {
 					continue
 				}
@@ -130,7 +131,8 @@ func (s *Service) Report(ctx context.Context, namespaces []names.Namespace) Repo
 				default:
 					line.read(o.Answer.Accounts[i], order, s.opts.Synced && o.Answer.Synced)
 				}
-				if line.State == Done && line.Topics == 0 && !slices.Contains(view.Replicas(ns), origin) {
+				idle := line.State == Done && line.Topics == 0 && !slices.Contains(view.Replicas(ns), origin)
+				if stranger := !slices.Contains(known[i], origin); idle || stranger && !outcomes[origin].Answer.Synced {
 					continue
 				}
 				report.Backfills, report.Done = append(report.Backfills, line), report.Done && line.State == Done
@@ -144,6 +146,13 @@ func (s *Service) Report(ctx context.Context, namespaces []names.Namespace) Repo
 func (s *Service) origins(view *federation.View, ns names.Namespace) []string {
 	holders, _ := s.opts.Federation.RegionsOf(names.Topic{Namespace: ns}) // it fails for a namespace that has just gone
 	return union(view.Replicas(ns), holders)
+}
+
+// allowed lists the regions that had a namespace to themselves until it got a list, and so
+// may have history too. Most have none, so they are reported only if they answer and sync.
+func allowed(view *federation.View, ns names.Namespace) []string {
+	tenant, _ := view.Tenant(ns.Tenant)
+	return slices.DeleteFunc(slices.Clone(tenant.AllowedClusters), func(region string) bool { return !view.Trusts(region) })
 }
 
 func union(lists ...[]string) []string {

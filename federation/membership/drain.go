@@ -69,11 +69,23 @@ type run struct {
 func (r *runs) first(id, region string, now debts) debts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	this := r.use(id)
+	if this == nil {
+		return now
+	}
+	if this.first[region] == nil {
+		this.first[region] = now
+	}
+	return this.first[region]
+}
+
+// use returns a run, which it begins if need be, or nil if it cannot be remembered. The caller holds mu.
+func (r *runs) use(id string) *run {
 	maps.DeleteFunc(r.byID, func(_ string, old *run) bool { return time.Since(old.used) > runMemory })
 	this := r.byID[id]
 	if this == nil {
 		if id == "" || len(r.byID) >= maxRuns {
-			return now
+			return nil
 		}
 		if r.byID == nil {
 			r.byID = map[string]*run{}
@@ -81,10 +93,20 @@ func (r *runs) first(id, region string, now debts) debts {
 		this = &run{first: map[string]debts{}}
 		r.byID[id] = this
 	}
-	if this.used = time.Now(); this.first[region] == nil {
-		this.first[region] = now
-	}
-	return this.first[region]
+	this.used = time.Now()
+	return this
+}
+
+func (r *runs) begin(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.use(id)
+}
+
+func (r *runs) has(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID[id] != nil
 }
 
 func (r *runs) forget(id string) {

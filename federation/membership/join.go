@@ -68,7 +68,7 @@ func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 		return Joined{}, fmt.Errorf("cannot join %s: %w", q.URL, first.Err)
 	}
 	sponsor := JoinedRegion{Region: first.From.Name, Outcome: first.Answer.outcome(), cluster: first.Answer.Own}
-	sponsor.cluster.Name, sponsor.cluster.ServiceURL = sponsor.Region, q.URL
+	sponsor.cluster.Name, sponsor.cluster.ServiceURL = sponsor.Region, widen(q.URL, first.Answer.Own.ServiceURL)
 	rest, err := s.sound(ctx, first.Answer.Others, me)
 	report := Joined{Cluster: s.local, Regions: append([]JoinedRegion{sponsor}, rest...)}
 	if err == nil {
@@ -95,6 +95,17 @@ func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 	}
 	s.describeSync(ctx, report.Regions)
 	return report, nil
+}
+
+// widen returns a region's own URL if that has all the hosts at which it was reached,
+// so that a join through one broker does not depend on that broker ever after.
+func widen(reached, own string) string {
+	_, hosts, path := policy.SplitURL(reached)
+	_, all, ownPath := policy.SplitURL(own)
+	if path != ownPath || slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(all, host) }) {
+		return reached
+	}
+	return own
 }
 
 func (s *Service) apply(ctx context.Context, url string, me application) control.Outcome[welcome] {

@@ -114,8 +114,16 @@ func (s *Service) others(but string) []string {
 }
 
 func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (Retirement, error) {
+	if q.Run != "" { // one id may serve for several regions' retirements
+		q.Run = q.Cluster + "/" + q.Run
+	}
 	deaf := behind(s.spread(ctx), q.Cluster)
 	answers := s.survey(ctx, s.regions(), subject{})
+	// A command that is still running must not undo a --cancel.
+	if begun := r.State == federation.Retiring || s.runs.has(q.Run); begun && s.config.View().Standing(q.Cluster).State == federation.Member {
+		s.runs.forget(q.Run)
+		return r, calledOff(q.Cluster)
+	}
 	leaver := answers[q.Cluster]
 	if leaver.Err != nil {
 		deaf = leaver.Err.Error()
@@ -142,7 +150,11 @@ func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (R
 	case r.State == federation.Member:
 		r.State = federation.Retiring
 		s.log.Info("retiring a region", "cluster", q.Cluster)
-		return r, s.setState(ctx, q.Cluster, r.State)
+		if err := s.setState(ctx, q.Cluster, r.State); err != nil {
+			return r, err
+		}
+		s.runs.begin(q.Run)
+		return r, nil
 	case !r.Drained():
 		return r, nil
 	case slices.ContainsFunc(r.Lists, func(l federation.Listing) bool { return !l.Only }): // and the next call sees whether it owes anything after all
@@ -153,7 +165,7 @@ func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (R
 	err := s.config.ChangeStanding(ctx, q.Cluster, func(standing *federation.Standing) error {
 		switch standing.State {
 		case federation.Member:
-			return fault.New(fault.Conflict, "the retirement of cluster %s was called off", q.Cluster)
+			return calledOff(q.Cluster)
 		case federation.Retiring:
 			standing.State = federation.Retired
 		}
@@ -163,6 +175,10 @@ func (s *Service) drainAndRemove(ctx context.Context, q Retire, r Retirement) (R
 		return r, err
 	}
 	return s.remove(ctx, r, federation.Retired)
+}
+
+func calledOff(cluster string) error {
+	return fault.New(fault.Conflict, "the retirement of cluster %s was called off", cluster)
 }
 
 // behind returns why a region has not applied this one's configuration, or "".
