@@ -90,7 +90,7 @@ func NewHandler(o Options) http.Handler {
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, slices.Concat(h.syncRoutes(), h.conflictRoutes()))
 	h.mount(h.mux, h.membershipRoutes())
-	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes()))
+	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes(), h.clusterListRoutes()))
 	h.mount(h.mux, h.controlRoutes())
 	h.serveSkips(o.Calls)
 	h.mount(h.mux, h.backfillRoutes())

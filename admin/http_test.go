@@ -234,7 +234,6 @@ func TestWhatIsMissingIsRefused(t *testing.T) {
 		{"GET /admin/v3/transactions/coordinatorStats", "", 501, "Transactions are not supported"},
 		{"POST /admin/v3/sinks/public/default/s", "", 501, "sources and sinks are not supported"},
 		{"POST " + ns + "/permissions/role", `["produce"]`, 501, "not supported"},
-		{"GET " + topics + "/t/replication", "", 501, "not supported"},
 		{"GET " + v2 + "/clusters/west/peers", "", 501, "not supported"},
 		{"GET " + v2 + "/clusters/west/namespaceIsolationPolicies/brokers", "", 501, "not supported"},
 		{"GET " + v2 + "/brokers/leaderBroker", "", 501, "not supported"},

@@ -20,6 +20,7 @@ func (h *handler) getPolicies(c *call) (any, error) {
 	view := h.config.View()
 	answer := h.describeCustom(c)
 	answer["replication_clusters"], answer["bundles"] = list(view.Replicas(c.namespace)), bundles.bundlesData
+	answer["allowed_clusters"] = list(view.AllowedClusters(c.namespace))
 	if p, set := view.Persistence(c.namespace); set {
 		answer["persistence"] = describePersistence(p)
 	}
@@ -42,12 +43,15 @@ func (h *handler) readPolicies(c *call) (p federation.Policies, bundles int, err
 	var persistence *json.RawMessage // nil for null too
 	f := form{
 		noun:     "namespace policy",
-		into:     map[string]any{"replication_clusters": &p.Clusters, "bundles": &division, "persistence": &persistence},
+		into:     map[string]any{"replication_clusters": &p.Clusters, "allowed_clusters": &p.Allowed, "bundles": &division, "persistence": &persistence},
 		defaults: policyDefaults,
 	}
 	readCustom := h.customFields(f)
 	if _, err = c.read(f); err == nil {
 		p.Custom, err = readCustom()
+	}
+	if len(p.Allowed) == 0 { // as libraries send it when it is not set
+		p.Allowed = nil
 	}
 	if err == nil && persistence != nil {
 		p.Persistence, err = h.readPersistence(*persistence)
@@ -68,12 +72,8 @@ func (h *handler) getReplication(c *call) (any, error) {
 }
 
 func (h *handler) setReplication(c *call) (any, error) {
-	data, err := c.body()
+	clusters, err := c.clusterList()
 	if err != nil {
-		return nil, err
-	}
-	var clusters []string
-	if err := decode(data, "the request's body", &clusters); err != nil {
 		return nil, err
 	}
 	return nil, h.setClusters(c, clusters)

@@ -77,12 +77,9 @@ func quotaRule(quotaType string) (restRule, error) {
 }
 
 // rulesOf returns the rules that the call's subject sets, and those in force on it.
-// No topic has a global policy, so asking for those finds only what it inherits.
+// A topic's policies sync between regions, so isGlobal names the same ones.
 func (h *handler) rulesOf(c *call) (policy.Overrides, policy.Rules, error) {
 	custom, err := h.custom(c)
-	if c.onTopic() && c.on("isGlobal") {
-		return policy.Overrides{}, h.broker.Rules(federation.OfNamespace(c.namespace)), err
-	}
 	return custom.Overrides, h.broker.Rules(c.scope()), err
 }
 
@@ -146,8 +143,6 @@ func (h *handler) setPolicy(c *call, p policyRow) (any, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.on("isGlobal"):
-		return nil, fault.New(fault.Unsupported, "global topic policies are not supported: set the policy in each region, without isGlobal")
 	case data == nil && p.has(inTopicQuery) && c.onTopic():
 		return nil, fault.New(fault.BadRequest, "the request needs the query parameter %s; DELETE removes the policy", p.path)
 	case data == nil:
@@ -163,10 +158,6 @@ func (h *handler) setPolicy(c *call, p policyRow) (any, error) {
 }
 
 func (h *handler) removePolicy(c *call, p policyRow) (any, error) {
-	if c.on("isGlobal") { // there is none
-		_, err := h.custom(c)
-		return nil, err
-	}
 	return nil, h.customize(c, func(custom *federation.Custom) error { return p.rule.remove(&custom.Overrides) })
 }
 

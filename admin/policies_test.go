@@ -143,11 +143,12 @@ func TestBadPoliciesChangeNothing(t *testing.T) {
 		{"POST " + topic + "/autoTopicCreation", `{"allowAutoTopicCreation":false}`, 501, "set it on the namespace"},
 		{"PUT " + ns + "/schemaCompatibilityStrategy", `"SIDEWAYS"`, 400, "unknown schema compatibility strategy"},
 
-		{"POST " + topic + "/maxProducers?isGlobal=true", "1", 501, "global topic policies"},
-		setting(topic+"/maxProducers", "2"),
-		{"GET " + topic + "/maxProducers?isGlobal=true", "", 200, ""},
+		{"POST " + topic + "/maxProducers?isGlobal=true", "1", 204, ""},
+		{"GET " + topic + "/maxProducers", "", 200, "1"},
 		{"DELETE " + topic + "/maxProducers?isGlobal=true", "", 204, ""},
-		{"GET " + topic + "/maxProducers", "", 200, "2"},
+		{"GET " + topic + "/maxProducers", "", 200, ""},
+		setting(topic+"/maxProducers", "2"),
+		{"GET " + topic + "/maxProducers?isGlobal=true", "", 200, "2"},
 
 		{"POST " + ns + quota + "weight", smallQuota, 400, "destination_storage or message_age"},
 		{"POST " + ns + quota + "message_age", `{"limitSize":1,"policy":"producer_exception"}`, 400, "needs limitTime"},

@@ -14,7 +14,6 @@ import (
 // lackedPolicies is what Pulsar says, among a namespace's policies, of those
 // that Parallax lacks when they are not set.
 var lackedPolicies = map[string]json.RawMessage{
-	"allowed_clusters":             []byte(`[]`),
 	"auth_policies":                []byte(`{"namespace_auth":{},"destination_auth":{},"subscription_auth_roles":{}}`),
 	"clusterSubscribeRate":         []byte(`{}`),
 	"deleted":                      []byte(`false`),

@@ -124,13 +124,13 @@ func isPartition(v *federation.View, t names.Topic) bool {
 	return index >= 0 && index < v.Partitions(base)
 }
 
-// checkServed refuses to create anything in a namespace that leaves this region out.
-func (b *Broker) checkServed(v *federation.View, ns names.Namespace) error {
-	if err := v.CheckNamespace(ns); err != nil {
+// checkServed refuses to create anything for a topic whose clusters leave this region out.
+func (b *Broker) checkServed(v *federation.View, t names.Topic) error {
+	if err := v.CheckNamespace(t.Namespace); err != nil {
 		return err
 	}
-	if !slices.Contains(v.Replicas(ns), b.opts.Region.Name) {
-		return topic.NotServed(ns, b.opts.Federation)
+	if !slices.Contains(v.TopicReplicas(t), b.opts.Region.Name) {
+		return topic.NotServed(t, b.opts.Federation)
 	}
 	return nil
 }

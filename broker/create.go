@@ -27,15 +27,15 @@ func (b *Broker) create(s *slot) error {
 }
 
 // CreatePartitioned creates a topic of n partitions and, unless localOnly, asks
-// the namespace's other regions to do the same.
+// the topic's other regions to do the same.
 func (b *Broker) CreatePartitioned(ctx context.Context, base names.Topic, n int, localOnly bool) error {
 	return b.setCount(ctx, call{Op: opCreateCount, Topic: base, Partitions: n}, localOnly)
 }
 
 // GrowPartitioned raises a topic's partition count to n and, unless localOnly,
-// asks the namespace's other regions to do the same.
+// asks the topic's other regions to do the same.
 func (b *Broker) GrowPartitioned(ctx context.Context, base names.Topic, n int, localOnly bool) error {
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, base.Namespace) }); err != nil {
+	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, base) }); err != nil {
 		return err
 	}
 	switch _, err := b.Partitions(ctx, base, false); {
@@ -70,9 +70,9 @@ func (b *Broker) changeCount(ctx context.Context, s *slot, c call) error {
 		if err := config.DeletePartitioned(ctx, base); err != nil {
 			return err
 		}
-		return b.forgetEarlier(ctx, base)
+		return b.forgetDeleted(ctx, base)
 	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, base.Namespace) }); err != nil {
+	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, base) }); err != nil {
 		return err
 	}
 	if s.bundle.logs.Has(base) {

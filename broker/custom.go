@@ -43,8 +43,22 @@ func (b *Broker) Customize(ctx context.Context, name names.Topic, change func(*f
 // forgetEarlier runs in a name's turn before a topic is made under it, and clears
 // what an earlier topic left if its broker died in the middle of deleting it.
 func (b *Broker) forgetEarlier(ctx context.Context, name names.Topic) error {
-	if _, index := name.Base(); index >= 0 || b.opts.Federation.View().Partitions(name) > 0 {
+	if b.isCounted(name) {
+		return nil
+	}
+	return b.opts.Federation.ForgetLeftovers(ctx, name)
+}
+
+// forgetDeleted runs in a name's turn after its topic is deleted, and clears what was set on it.
+func (b *Broker) forgetDeleted(ctx context.Context, name names.Topic) error {
+	if b.isCounted(name) {
 		return nil
 	}
 	return b.opts.Federation.ForgetTopic(ctx, name)
+}
+
+// isCounted reports whether a name is a partition's or a partitioned topic's, whose settings last as long as its count.
+func (b *Broker) isCounted(name names.Topic) bool {
+	_, index := name.Base()
+	return index >= 0 || b.opts.Federation.View().Partitions(name) > 0
 }

@@ -86,7 +86,7 @@ func (b *Broker) checkDeletable(ctx context.Context, whole names.Topic, parts []
 	local := b.opts.Region.Name
 	replicas := b.opts.Federation.View().TopicReplicas(whole)
 	if slices.ContainsFunc(replicas, func(cluster string) bool { return cluster != local }) {
-		return fault.New(fault.Precondition, "topic %s is replicated to clusters %v: delete it in all with --everywhere, or limit its namespace to %s with set-clusters first, "+
+		return fault.New(fault.Precondition, "topic %s is replicated to clusters %v: delete it in all with --everywhere, or limit it to %s first with set-replication-clusters or its namespace's set-clusters, "+
 			"or delete its subscriptions in each and leave it to the inactive-topic policy, or use --force, which gives up what the others have not received", whole, replicas, local)
 	}
 	return b.onLogs(ctx, parts, opCheckDeletable)
@@ -106,7 +106,7 @@ func (b *Broker) delete(ctx context.Context, s *slot) error {
 	if err := b.deleteLog(ctx, s); err != nil {
 		return err
 	}
-	return b.forgetEarlier(ctx, s.name)
+	return b.forgetDeleted(ctx, s.name)
 }
 
 func (b *Broker) deleteLog(ctx context.Context, s *slot) error {

@@ -26,7 +26,7 @@ func (b *Broker) onParts(ctx context.Context, name names.Topic, c call, excused 
 	if n > 1 && (subscription.NamesMessage(c.Start.ID) || subscription.NamesMessage(c.Target.ID)) { // it would be foreign to all partitions but one
 		return nil, fault.New(fault.NotAllowed, "a message id belongs to one partition: name that partition of %s, or give a time", name)
 	}
-	if c.Create == never && b.checkServed(b.opts.Federation.View(), name.Namespace) == nil {
+	if c.Create == never && b.checkServed(b.opts.Federation.View(), name) == nil {
 		c.Create = ifPartition
 	}
 

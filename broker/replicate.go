@@ -21,7 +21,7 @@ func (b *Broker) Replicate(ctx context.Context, name names.Topic, hello *pb.Lane
 	if err := b.check(ctx, func(v *federation.View) error { return v.CheckLink(name, hello.GetOrigin()) }); err != nil {
 		return nil, nil, err
 	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name.Namespace) }); err != nil {
+	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name) }); err != nil {
 		return nil, nil, err
 	}
 	if err := b.matchShape(ctx, name, hello); err != nil {

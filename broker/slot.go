@@ -144,7 +144,7 @@ func (b *Broker) checkCreatable(v *federation.View, name names.Topic, create cre
 	if create == ifPartition && !isPartition(v, name) {
 		return notFound(name)
 	}
-	return b.checkServed(v, name.Namespace)
+	return b.checkServed(v, name)
 }
 
 func (s *slot) unload(ctx context.Context) error {

@@ -149,7 +149,22 @@ func (s Scope) checkDomain(o *policy.Overrides) error {
 // region has deleted. A region that still stores the topic brings them back. If
 // the View shows none, the store is not asked.
 func (c *Config) ForgetTopic(ctx context.Context, base names.Topic) error {
-	if err := c.forgetTopic(ctx, base, func(policy.Record) bool { return true }); err != nil {
+	return c.forgetTopic(ctx, base, func(*View, policy.Record) bool { return true })
+}
+
+// ForgetLeftovers is ForgetTopic before a topic is created. It leaves what another
+// region has had a hand in, which is about the same topic there, and a list of
+// clusters that names another region or is what lets the topic be in this one.
+func (c *Config) ForgetLeftovers(ctx context.Context, base names.Topic) error {
+	return c.forgetTopic(ctx, base, func(v *View, r policy.Record) bool {
+		own := v.TopicClusters(base)
+		placed := own != nil && (!policy.OnlyLocal(own, c.local) || !slices.Contains(v.Replicas(base.Namespace), c.local))
+		return !placed && r.OnlyFrom(c.local)
+	})
+}
+
+func (c *Config) forgetTopic(ctx context.Context, base names.Topic, may func(*View, policy.Record) bool) error {
+	if err := c.forgetSettings(ctx, base, may); err != nil {
 		return err
 	}
 	// A count that the topic stood in the way of applies now.
@@ -159,19 +174,13 @@ func (c *Config) ForgetTopic(ctx context.Context, base names.Topic) error {
 	return c.write(ctx, partitionedKey(base), setField(fieldWholeIn+c.local, ""))
 }
 
-// ForgetLeftovers is ForgetTopic before a topic is created. It leaves what another
-// region has had a hand in, which is about the same topic there.
-func (c *Config) ForgetLeftovers(ctx context.Context, base names.Topic) error {
-	return c.forgetTopic(ctx, base, func(r policy.Record) bool { return r.OnlyFrom(c.local) })
-}
-
-func (c *Config) forgetTopic(ctx context.Context, base names.Topic, may func(policy.Record) bool) error {
+func (c *Config) forgetSettings(ctx context.Context, base names.Topic, may func(*View, policy.Record) bool) error {
 	if v := c.View(); v.customs[Scope{base}] == nil && v.TopicClusters(base) == nil {
 		return nil
 	}
 	return c.write(ctx, topicKey(base), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		// A list that leaves this region out is the other regions' to remove.
-		if own := v.TopicClusters(base); !may(r) || own != nil && !slices.Contains(own, c.local) {
+		if own := v.TopicClusters(base); !may(v, r) || own != nil && !slices.Contains(own, c.local) {
 			return r, nil
 		}
 		return r.Delete(at), nil

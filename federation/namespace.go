@@ -114,11 +114,11 @@ func (v *View) CheckNamespace(ns names.Namespace) error {
 }
 
 // CheckLegacyCluster checks the cluster in a legacy name, tenant/cluster/namespace.
-// It must be "global" or one of the namespace's, which for a namespace that is
+// It must be "global" or one of the namespace's or its topics', which for a namespace that is
 // yet to be created means the local one.
 func (v *View) CheckLegacyCluster(ns names.Namespace, cluster string) error {
 	switch replicas := v.Replicas(ns); {
-	case cluster == names.Global, slices.Contains(replicas, cluster), replicas == nil && cluster == v.local:
+	case cluster == names.Global, v.Reaches(ns, cluster), replicas == nil && cluster == v.local:
 		return nil
 	case replicas == nil:
 		return namespaceObject(ns).missing()

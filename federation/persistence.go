@@ -51,7 +51,7 @@ func readPersistence(r policy.Record) (Persistence, error) {
 func (v *View) Persistences() []Persistence {
 	var list []Persistence
 	for _, ns := range v.AllNamespaces() {
-		if p, set := v.Persistence(ns); set && slices.Contains(v.Replicas(ns), v.local) && !slices.Contains(list, p) {
+		if p, set := v.Persistence(ns); set && v.Reaches(ns, v.local) && !slices.Contains(list, p) {
 			list = append(list, p)
 		}
 	}

@@ -122,7 +122,7 @@ func (s *session) pick(entries []entry.Stored) []entry.Stored {
 	// The link is removed a moment after the configuration changes. From the
 	// change itself on, nothing more may leave.
 	if !slices.Contains(l.set.service.opts.Federation.View().TopicReplicas(l.set.topic), l.remote) {
-		l.fail(Refused, fmt.Errorf("%s is not among the namespace's clusters", l.remote))
+		l.fail(Refused, fmt.Errorf("%s is not among the topic's clusters", l.remote))
 		return nil
 	}
 

@@ -158,15 +158,19 @@ func (t *Topic) refusal() error {
 	case t.closed:
 		return fault.New(fault.Unavailable, "topic %s is being unloaded", t.name)
 	case !t.servesNow:
-		return NotServed(t.name.Namespace, t.opts.Federation)
+		return NotServed(t.name, t.opts.Federation)
 	}
 	return t.log.Writable()
 }
 
-// NotServed is the error for a write to a namespace that leaves this region out.
-func NotServed(ns names.Namespace, f *federation.Config) error {
-	return fault.New(fault.Precondition, "namespace %s takes no messages in cluster %s: its clusters there are %v",
-		ns, f.Local(), f.View().Replicas(ns))
+// NotServed is the error for a write to a topic whose clusters, its own or its namespace's, leave this region out.
+func NotServed(name names.Topic, f *federation.Config) error {
+	view, holder := f.View(), "namespace "+name.Namespace.String()
+	if view.TopicClusters(name) != nil {
+		holder = "topic " + name.String()
+	}
+	return fault.New(fault.Precondition, "%s takes no messages in cluster %s: its clusters there are %v",
+		holder, f.Local(), view.TopicReplicas(name))
 }
 
 // Stored implements topiclog.Owner.

@@ -71,7 +71,7 @@ func namespaceSteps(e *edit[names.Namespace, Namespace]) {
 		if wanted.Persistence == (policy.Persistence{}) {
 			return c.RemovePersistence(ctx, ns)
 		}
-		if slices.Contains(c.View().Replicas(ns), c.Local()) {
+		if c.View().Reaches(ns, c.Local()) {
 			if err := wanted.Persistence.CheckMet(e.region.Bookies); err != nil {
 				return err
 			}

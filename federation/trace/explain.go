@@ -125,6 +125,7 @@ func (m Message) allows(region string) bool {
 
 func whyNotAddressed(view *federation.View, topic names.Topic, m Message, region string) string {
 	tenant, _ := view.Tenant(topic.Namespace.Tenant)
+	allowed := view.AllowedClusters(topic.Namespace)
 	switch {
 	case slices.Contains(m.ReplicateTo, names.LocalOnly):
 		return "its producer disabled replication"
@@ -132,6 +133,8 @@ func whyNotAddressed(view *federation.View, topic names.Topic, m Message, region
 		return fmt.Sprintf("its own replication list is %q", m.ReplicateTo)
 	case !slices.Contains(tenant.AllowedClusters, region):
 		return fmt.Sprintf("tenant %s does not allow %s", topic.Namespace.Tenant, region)
+	case allowed != nil && !slices.Contains(allowed, region):
+		return fmt.Sprintf("namespace %s does not allow %s", topic.Namespace, region)
 	case !slices.Contains(view.TopicReplicas(topic), region):
 		return fmt.Sprintf("the topic's clusters are %v", view.TopicReplicas(topic))
 	}

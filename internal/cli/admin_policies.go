@@ -82,7 +82,7 @@ func (a *admin) policies(h holder, table []policyCommands) (all []*cobra.Command
 // globalFlag gives a command on a topic Pulsar's flag for policies that span clusters.
 func globalFlag(cmd *cobra.Command, h holder, global *bool) {
 	if h.isTopic() {
-		cmd.Flags().BoolVarP(global, "global", "g", false, "for Pulsar's scripts: there are no global policies, and setting one is refused")
+		cmd.Flags().BoolVarP(global, "global", "g", false, "for Pulsar's scripts: a topic has one set of policies, which syncs between regions")
 	}
 }
 
@@ -160,7 +160,8 @@ func (c call) deleteWith(path string, params map[string]string) error {
 
 func (a *admin) topicPolicies() *cobra.Command {
 	h := topicHolder("topicPolicies")
-	return group(h.group, "Manage the policies of a topic, which beat its namespace's", append(a.policies(h, topicPolicyTable()),
+	all := append(a.policies(h, topicPolicyTable()), a.topicClusters(h)...)
+	return group(h.group, "Manage the policies of a topic, which beat its namespace's", append(all,
 		a.onHolder(h, "delete", "Remove all of a topic's own policies", "",
 			func(c call, path string) error { return c.delete(path+"/policies", nil) }))...)
 }

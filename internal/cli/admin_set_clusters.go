@@ -20,8 +20,7 @@ func (a *admin) setClusters() *cobra.Command {
 			}
 			return history.conclude(c, ns.backfillPath(), report)
 		})
-	cmd.Flags().VarP(&clusters, "clusters", "c", "clusters to replicate between")
-	mandatory(cmd, "clusters")
+	clustersFlag(cmd, &clusters, "clusters to replicate between")
 	cmd.Flags().BoolVar(&wait, "wait", false, "first deliver what a removed cluster is owed so far, and return once every region has applied the change")
 	history.add(cmd)
 	return cmd

@@ -40,6 +40,7 @@ func (a *admin) topics() *cobra.Command {
 			func(c call, t topicName) error { return c.post(t.path()+"/createMissedPartitions", nil, nil) }),
 	)
 	cmd.AddCommand(a.topicProperties()...)
+	cmd.AddCommand(a.topicClusters(topicHolder("topics"))...)
 	cmd.AddCommand(a.olderTopicPolicies()...)
 	cmd.Aliases = []string{"persistent"}
 	return cmd
