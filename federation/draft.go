@@ -20,7 +20,7 @@ type draft struct {
 	clock  policy.Stamp
 	next   *builder
 	staged map[string]change
-	stale  bool // it has read a record that is newer than base
+	stale  bool // it has read a record that a write after base has changed
 }
 
 // change is what a record is to become.
@@ -47,7 +47,8 @@ func (d *draft) stored(key string) topology.Record {
 	d.config.mu.Lock()
 	defer d.config.mu.Unlock()
 	r := d.config.records[key]
-	d.stale = d.stale || r.Version > d.base.version
+	// In a store that was restored key by key, records are newer than a head that has not moved.
+	d.stale = d.stale || r.Version > d.base.version && d.config.head.version != d.base.version
 	return r
 }
 

@@ -134,12 +134,17 @@ func TestRecreatedRecordInheritsNothing(t *testing.T) {
 }
 
 func TestCreatingWhatAnotherRegionStamped(t *testing.T) {
-	ctx, s := t.Context(), newStore(t)
-	require.NoError(t, seeded(t, s).CreatePartitioned(ctx, events, 3))
-	east := open(t, s, "east")
-	before := east.View()
+	ctx, west, east := t.Context(), seeded(t, newStore(t)), newRegion(t, "east")
+	require.NoError(t, west.CreatePartitioned(ctx, events, 3))
+	records, _, err := west.Shared(0)
+	require.NoError(t, err)
+	east.take(records)
+	digests := east.Digests()
 
+	// This one gives the region its own record of the cluster, which is not shared.
 	require.NoError(t, east.CreateCluster(ctx, federation.Cluster{Name: "cent"}))
+	require.Equal(t, digests, east.Digests())
+	before := east.View()
 	require.NoError(t, east.CreateTenant(ctx, acme("east", "west")))
 	require.NoError(t, east.CreateNamespace(ctx, orders, nil))
 	require.NoError(t, east.CreatePartitioned(ctx, events, 3))

@@ -74,6 +74,19 @@ func TestWhatOnlyANewerReleaseKnowsIsKept(t *testing.T) {
 	require.Equal(t, newer.SetMembers("clusters", []string{"east"}, after.Latest()), after)
 }
 
+func TestAStoreThatWasRestoredKeyByKeyTakesWrites(t *testing.T) {
+	s := newStore(t)
+	seeded(t, s).Close()
+	all, err := s.List(t.Context(), "federation/")
+	require.NoError(t, err)
+	for _, r := range all { // the head comes before the namespaces
+		overwrite(t, s, r.Key, string(r.Value))
+	}
+	c := open(t, s, "west")
+	require.NoError(t, c.SetClusters(t.Context(), orders, []string{"east"}))
+	require.Equal(t, []string{"east"}, c.View().Replicas(orders))
+}
+
 func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	for _, tc := range []struct{ key, value, cause string }{
 		{tenantKey, `{"format":2,"data":[]}`, "newer Parallax"},
@@ -95,5 +108,6 @@ func TestStampsRiseAfterTheClockIsSetBack(t *testing.T) {
 	const future = 1 << 60
 	overwrite(t, s, "federation/head", fmt.Sprintf(`{"format":1,"data":{"writes":1,"clock":{"micros":%d,"region":"west"}}}`, future))
 	seeded(t, s)
-	require.Equal(t, policy.Stamp{Micros: future + 5, Region: "west"}, stored(t, s, namespaceKey).Latest())
+	const records = 3*2 + 2 // each cluster has an own and a shared one; then the tenant and the namespace
+	require.Equal(t, policy.Stamp{Micros: future + records, Region: "west"}, stored(t, s, namespaceKey).Latest())
 }
