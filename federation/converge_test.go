@@ -157,8 +157,8 @@ func (x *trial) hear(r *region) {
 		records = records[:x.uniform(len(records))]
 	}
 	x.Logf("> %s hears %d records, with %s speaking", r.Local(), len(records), from.Local())
-	before, counts := r.View(), countsOf(records)
-	own := countsOf(r.records())
+	before, counts := r.View(), byKey(records)
+	own := byKey(r.records())
 	r.take(records)
 	x.checkHoldings(r)
 	for _, topic := range before.RecordedTopics() {
@@ -173,12 +173,12 @@ func countKey(t names.Topic) string {
 	return fmt.Sprintf("federation/partitioned/%s/%s/%s", t.Namespace, t.Domain, t.Local)
 }
 
-func countsOf(records []federation.Keyed) map[string]policy.Record {
-	byKey := map[string]policy.Record{}
+func byKey(records []federation.Keyed) map[string]policy.Record {
+	keyed := map[string]policy.Record{}
 	for _, k := range records {
-		byKey[k.Key] = k.Record
+		keyed[k.Key] = k.Record
 	}
-	return byKey
+	return keyed
 }
 
 // checkHoldings requires that clients can still reach each log that a region stores.

@@ -1,9 +1,13 @@
 package sync_test
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/sync"
@@ -144,5 +148,31 @@ func TestARegionWithSyncOffNeitherGivesNorTakes(t *testing.T) {
 		east.requireState(west, sync.Off, "switched off in east")
 		_, err := west.Preview(t.Context(), east.url())
 		require.ErrorContains(t, err, "federationSyncEnabled")
+	})
+}
+
+// Apache Pulsar's web port speaks HTTP/1 only.
+func TestAPeerThatIsNotParallaxGetsNothingAndDelaysNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		listener := bufconn.Listen(1 << 16)
+		w.listeners["pulsar"] = listener
+		server := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			assert.Equal(t, "PRI", r.Method, "more than HTTP/2's preface arrived")
+			http.NotFound(rw, r)
+		})}
+		go func() { _ = server.Serve(listener) }()
+		t.Cleanup(func() { require.NoError(t, server.Close()) })
+
+		regions := w.joined("west", "east")
+		west, pulsar := regions[0], &region{name: "pulsar"}
+		west.register(pulsar)
+		settle()
+		west.requireState(pulsar, sync.Unreachable, "http://pulsar")
+
+		began := time.Now()
+		west.furnish("west", "east")
+		west.Flush(t.Context())
+		require.Zero(t, time.Since(began))
+		requireSame(t, regions...)
 	})
 }
