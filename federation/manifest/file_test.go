@@ -140,3 +140,16 @@ func TestTheDocsNameEveryKey(t *testing.T) {
 		require.Contains(t, string(page), "`"+key[1])
 	}
 }
+
+func TestAColonWithoutItsSpaceIsFoundOnItsOwnLine(t *testing.T) {
+	for text, want := range map[string]manifest.Mistake{
+		"version:\u00a01\n\nclusters:\n  west: {}\n":                                      at(1, "no-break space"),
+		"version:1\n\n# ours\nclusters:\n  west: {}\n":                                    at(1, "space after the colon"),
+		"version: 1\nnamespaces:\n  a/b:\n    messageTTL:1h\n\n    maxProducers: 1\n":     at(4, "space after the colon"),
+		"version: 1\nnamespaces:\n  a/b:\n    maxProducers: 1\n    messageTTL:1h\n  a/c:": at(5, "space after the colon"),
+		"version: 1\ntopics:\n  a/b/c:d:\n\tpartitions: 1\n":                              at(4, "not tabs"),
+	} {
+		_, err := manifest.Parse([]byte(text))
+		requireMistakes(t, err, want)
+	}
+}

@@ -24,6 +24,8 @@ var ErrTooLarge = fault.New(fault.TooLarge, "the file is larger than 1 MiB: spli
 var (
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	// unspacedKey matches a line whose key has no ordinary space after its colon. A topic's full name is none.
+	unspacedKey = regexp.MustCompile(`^[ \x{a0}]*[\w./-]+:[^\s/]([^:]|:\S)*$`)
 )
 
 // parseYAML returns the root of a file's one document.
@@ -78,16 +80,32 @@ func locate(text string, cause error) error {
 		return err != nil && err.Error() == cause.Error()
 	})
 	problem := parserPrefix.ReplaceAllString(cause.Error(), "")
-	return mistakeAt(at+1, "this is not valid YAML: %.300s%s", problem, hint(lines[max(at-1, 0)], lines[at], problem))
+	// A key that no space follows is read as text, which fails only at the next line that has any.
+	if before := previousContent(lines, at); before >= 0 && unspacedKey.MatchString(lines[before]) {
+		at = before
+	}
+	return mistakeAt(at+1, "this is not valid YAML: %.300s%s", problem, hint(lines[at], problem))
 }
 
-func hint(before, line, problem string) string {
+// previousContent finds the last line before at that is neither blank nor a comment, or gives -1.
+func previousContent(lines []string, at int) int {
+	for at--; at >= 0; at-- {
+		if text := strings.TrimSpace(lines[at]); text != "" && text[0] != '#' {
+			break
+		}
+	}
+	return at
+}
+
+func hint(line, problem string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "; indent with spaces, not tabs"
-	case strings.Contains(before+line, "\u00a0"):
-		return "; replace the no-break space, here or on the line before, with an ordinary one"
+	case strings.Contains(line, "\u00a0"):
+		return "; replace the no-break space with an ordinary one"
+	case unspacedKey.MatchString(line):
+		return "; put a space after the colon"
 	case strings.HasPrefix(line, "```"):
 		return "; remove Markdown's ``` lines"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
