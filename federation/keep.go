@@ -165,7 +165,7 @@ func (k keeper) keep(a arrival, who need) error {
 		return strings.HasPrefix(field, fieldOnlyIn) || strings.HasPrefix(field, fieldKeptBy)
 	})
 	at, local := k.tick(), k.config.local
-	r := a.after.Restore(earlier, at)
+	r := restore(a.kind, a.after, earlier, at)
 	switch {
 	case everywhere(a.after) && reflect.DeepEqual(r, a.after):
 		return nil
@@ -180,4 +180,14 @@ func (k keeper) keep(a arrival, who need) error {
 		r = r.SetField(fieldKeptBy+local, marked, at)
 	}
 	return k.put(a.key, r)
+}
+
+// restore is Record.Restore with the clusters that were in force, which are not
+// the stored ones where a removal was ignored.
+func restore(kind string, r, earlier policy.Record, at policy.Stamp) policy.Record {
+	if list := clusterLists[kind]; list != "" {
+		members, _ := earlier.MembersOrLast(list)
+		earlier = earlier.SetMembers(list, members, at)
+	}
+	return r.Restore(earlier, at)
 }

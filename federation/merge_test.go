@@ -88,6 +88,30 @@ func TestTheLatestRemovalIsIgnoredWhereItWouldLeaveNoCluster(t *testing.T) {
 	west.requireConflicts()
 }
 
+func TestAnIgnoredRemovalBringsBackNoClusterThatBothRemoved(t *testing.T) {
+	west, east := apart(t)
+	west.must(west.UpdateTenant(t.Context(), acme("west")))
+	east.must(east.UpdateTenant(t.Context(), acme("east")))
+	heal(west, east)
+	tenant, _ := east.View().Tenant(orders.Tenant)
+	require.Equal(t, []string{"west"}, tenant.AllowedClusters)
+}
+
+func TestWhatIsKeptHasTheClustersThatWereInForce(t *testing.T) {
+	ctx := t.Context()
+	west, east := apart(t)
+	for _, r := range []*region{west, east} {
+		r.must(r.SetClusters(ctx, orders, []string{r.Local()}))
+		r.must(r.UpdateTenant(ctx, acme(r.Local())))
+	}
+	heal(west, east)
+	west.logs[events] = true
+	east.must(east.dropTenant(orders.Tenant))
+	heal(west, east)
+	require.Equal(t, []string{"west"}, west.View().ListedClusters(orders))
+	require.Equal(t, []string{"west"}, west.View().Replicas(orders))
+}
+
 func TestADeletionBeatsALaterEditAndTheNextLifeInheritsNothing(t *testing.T) {
 	ctx := t.Context()
 	west, east := apart(t)

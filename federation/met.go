@@ -64,7 +64,7 @@ func (c *Config) Shield(ctx context.Context, theirs []Keyed) error {
 			merged := policy.Merge(ours, k.Record)
 			d.clock = d.clock.Later(merged.Latest())
 			at := d.tick()
-			merged = merged.Restore(live, at)
+			merged = restore(kindOf(k.Key), merged, live, at)
 			for list := range live.Lists {
 				merged = merged.SetMembers(list, append(merged.Members(list), live.Members(list)...), at)
 			}

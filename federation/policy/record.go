@@ -135,6 +135,14 @@ func (r Record) MembersOrLast(list string) (members []string, ignored Stamp) {
 		}
 	}
 	slices.Sort(members)
+	// Ignoring one removal brings back no member that another region has removed too.
+	if left := slices.DeleteFunc(slices.Clone(members), func(name string) bool {
+		return slices.ContainsFunc(r.Rivals, func(e Edit) bool {
+			return e.Place == Place{AMember, list, name} && e.removes() && e.Fate == Unseen && e.outlives(r.Deleted())
+		})
+	}); len(left) > 0 {
+		members = left
+	}
 	return members, ignored
 }
 
