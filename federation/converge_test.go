@@ -236,7 +236,7 @@ func readingOf(r *region) (lines []string) {
 		}
 		add(v.LinkControls(names.Topic{Namespace: ns}, "west", "east").Rate)
 	}
-	for _, topic := range slices.SortedFunc(slices.Values(v.RecordedTopics()), names.Topic.Compare) {
+	for _, topic := range v.RecordedTopics() {
 		add(topic, v.Partitions(topic), v.TopicClusters(topic), custom(federation.OfTopic(topic)))
 	}
 	return lines

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -24,7 +25,7 @@ func (v *View) RecordedTopics() []names.Topic {
 		}
 	}
 	all = slices.DeleteFunc(all, func(t names.Topic) bool { return !v.HasNamespace(t.Namespace) })
-	slices.SortFunc(all, names.Topic.Compare)
+	slices.SortFunc(all, func(a, b names.Topic) int { return cmp.Or(compareNamespaces(a.Namespace, b.Namespace), a.Compare(b)) })
 	return slices.Compact(all)
 }
 

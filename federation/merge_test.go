@@ -11,6 +11,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/policy"
 	"parallax/internal/fault"
+	"parallax/internal/names"
 )
 
 // apart returns two regions that share acme/orders, and hear no more of each
@@ -193,4 +194,17 @@ func TestABadRecordHoldsUpNoOther(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []federation.Refusal{{Key: own, Reason: "each region keeps its own records of this kind"}}, merged.Refused)
 	require.Equal(t, time.Hour, east.ttl())
+}
+
+func TestTopicsOfOneNameInTwoNamespacesAreEachListedOnce(t *testing.T) {
+	ctx, r := t.Context(), newRegion(t, "west", "west")
+	r.must(r.CreateTenant(ctx, acme("west")))
+	other := events
+	other.Namespace.Name = "audit"
+	for _, topic := range []names.Topic{events, other} {
+		r.must(r.CreateNamespace(ctx, topic.Namespace, nil))
+		r.must(r.CreatePartitioned(ctx, topic, 2))
+		r.must(r.Customize(ctx, federation.OfTopic(topic), setTTL(time.Hour)))
+	}
+	require.Equal(t, []names.Topic{other, events}, r.View().RecordedTopics())
 }
