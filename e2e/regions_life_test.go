@@ -259,7 +259,7 @@ func TestDeletingEverywhereReachesARegionThatWasDown(t *testing.T) {
 	reading := east.Consumer(gone, "s")
 	atWest.fails("connected in east", "admin topics delete --everywhere", gone)
 	reading.Close()
-	require.Contains(t, atWest.ok("admin topics delete --everywhere --dry-run", gone), "north: would delete 1 topics with 1 entries")
+	require.Contains(t, atWest.ok("admin topics delete --everywhere --dry-run", gone), "north: would delete 1 topic with 1 entry")
 
 	f.Cut(north, west)
 	f.Cut(north, east)
@@ -268,7 +268,7 @@ func TestDeletingEverywhereReachesARegionThatWasDown(t *testing.T) {
 	}
 	north.Kill()
 	said := atWest.ok("admin topics delete --everywhere", gone)
-	require.Contains(t, said, "east: deleted 1 topics")
+	require.Contains(t, said, "east: deleted 1 topic with")
 	require.Contains(t, said, "north: does not answer, and deletes when it returns")
 	cliAt(t, east).ok("admin topics delete --everywhere", reborn)
 	atWest.ok("admin topics delete --everywhere", later)

@@ -131,6 +131,17 @@ func (v *View) RateScope(t names.Topic, from, to string) LinkScope {
 	return LinkScope{}
 }
 
+// PauseScope returns the narrowest scope that pauses or resumes a topic's link, or zero.
+func (v *View) PauseScope(t names.Topic, from, to string) LinkScope {
+	base, _ := t.Base()
+	for s, more := (LinkScope{from, to, base.Namespace, base}), true; more; s, more = s.wider() {
+		if v.links[s].Paused != nil {
+			return s
+		}
+	}
+	return LinkScope{}
+}
+
 // AllLinkControls lists what is set, by sender and peer, wider scopes first.
 func (v *View) AllLinkControls() []LinkControl {
 	all := make([]LinkControl, 0, len(v.links))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"parallax/federation/policy"
@@ -13,10 +14,11 @@ import (
 // controls are an operator's say over one link, and where the link stands
 // against them. Set.mu guards all but writing.
 type controls struct {
-	paused bool
-	terms  terms
-	pace   pace
-	limit  policy.OwedLimit
+	paused   bool
+	pausedOn string // the namespace or topic that the pause names, if any
+	terms    terms
+	pace     pace
+	limit    policy.OwedLimit
 
 	// writing is held from the choice of entries until they are queued on the
 	// connection, so that a pause can wait for those. It is taken before Set.mu.
@@ -57,6 +59,9 @@ func (l *link) control() (pauses bool) {
 	if l.limit = (policy.OwedLimit{}); c.Limit != nil && !set.inMemory() {
 		l.limit = *c.Limit
 	}
+	if c.IsPaused() {
+		l.pausedOn = view.PauseScope(set.topic, set.local, l.remote).Target()
+	}
 	if t == l.terms && c.IsPaused() == l.paused {
 		return false
 	}
@@ -87,7 +92,8 @@ func (l *link) status() (Status, string) {
 	case l.history != nil:
 		return l.backfillStatus()
 	case l.paused:
-		return Paused, fmt.Sprintf("an operator has paused sending to %s: `parallax admin replication resume` lifts that", l.remote)
+		resume := strings.TrimSpace(fmt.Sprintf("parallax admin replication resume --from %s --to %s %s", l.set.local, l.remote, l.pausedOn))
+		return Paused, fmt.Sprintf("an operator has paused sending to %s: `%s` lifts that", l.remote, resume)
 	case l.stuck():
 		return l.state, fmt.Sprintf("%s (to give up that one entry: `parallax admin replication skip --from %s --to %s %s`)",
 			l.reason, l.set.local, l.remote, l.set.topic)

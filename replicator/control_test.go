@@ -29,6 +29,20 @@ func (w *world) control(c policy.LinkControls) {
 	west.Broker.Spread(w.t.Context())
 }
 
+func TestAPauseNamesTheScopeThatLiftsIt(t *testing.T) {
+	inWorld(t, setup{}, func(t *testing.T, w *world) {
+		w.publish("west", 1, 1)
+		scope := westToEast
+		scope.Namespace = orders.Namespace
+		require.NoError(t, w.regions["west"].Federation.SetLinkControls(t.Context(), scope, func(c *policy.LinkControls) error {
+			c.Paused = new(true)
+			return nil
+		}))
+		time.Sleep(time.Minute)
+		require.Contains(t, w.link("west", "east").Reason, "resume --from west --to east "+orders.Namespace.String()+"`")
+	})
+}
+
 func TestPauseKeepsTheBacklogOneWayAndThroughACrash(t *testing.T) {
 	inWorld(t, setup{}, func(t *testing.T, w *world) {
 		w.publish("west", 1, 1)
@@ -40,7 +54,7 @@ func TestPauseKeepsTheBacklogOneWayAndThroughACrash(t *testing.T) {
 			time.Sleep(time.Minute)
 			link := w.link("west", "east")
 			require.Equal(t, replicator.Paused, link.State)
-			require.Contains(t, link.Reason, "replication resume")
+			require.Contains(t, link.Reason, "`parallax admin replication resume --from west --to east`")
 			require.EqualValues(t, 2, link.ReplicationBacklog)
 			require.NotZero(t, link.OwedBytes)
 			require.Equal(t, []string{"1", "4"}, w.texts("east"))

@@ -171,12 +171,46 @@ func (d *diagnosis) checkBlocked(p Path, failed []Probe, update string) {
 	}
 	remedy := fmt.Sprintf("Let %s's brokers open connections to %s in the firewall, or correct the address with %s.", p.From, addresses(failed), update)
 	cause := fmt.Sprintf("%s cannot reach %s at %s: %s", p.From, p.To, addresses(failed), failed[0].Error)
+	if own, found := d.unusable(p.To, failed); found {
+		d.add(Problem, Advertised, pair, fmt.Sprintf("broker %s of %s advertises %s, which fails even from there, so %s", own.Broker, p.To, own.Address, cause),
+			fmt.Sprintf("Restart that broker with an --advertised-address (advertisedAddress) that %s can reach. If the address is meant only "+
+				"for other regions, check the firewall and what forwards it.", p.From))
+		return
+	}
+	if other, found := d.reachedElsewhere(p, failed); found {
+		remedy = fmt.Sprintf("%s reaches it at %s. If it has moved there, give that with %s. If not, let %s's brokers open connections to %s in the firewall.",
+			other.From, addresses(other.ports()), update, p.From, addresses(failed))
+	}
 	back, known := d.path(p.To, p.From)
 	if known && !slices.ContainsFunc(back.ports(), func(probe Probe) bool { return !probe.OK }) || !known && p.Calling {
 		d.add(Problem, OneWay, pair, fmt.Sprintf("the way is open in one direction only: %s reaches %s, but %s", p.To, p.From, cause), remedy)
 	} else {
 		d.add(Problem, Reachability, pair, cause, remedy)
 	}
+}
+
+func among(probes []Probe, address string) bool {
+	return slices.ContainsFunc(probes, func(p Probe) bool { return p.Address == address })
+}
+
+// unusable finds one of the failed addresses that a region advertises and cannot reach itself.
+func (d *diagnosis) unusable(region string, failed []Probe) (Probe, bool) {
+	for _, own := range d.surveys[region].Own {
+		if !own.OK && among(failed, own.Address) {
+			return own, true
+		}
+	}
+	return Probe{}, false
+}
+
+// reachedElsewhere finds a path to p's region that works, and uses none of the failed addresses.
+func (d *diagnosis) reachedElsewhere(p Path, failed []Probe) (Path, bool) {
+	for _, other := range d.pathsTo(p.To) {
+		if !slices.ContainsFunc(other.ports(), func(probe Probe) bool { return !probe.OK || among(failed, probe.Address) }) {
+			return other, true
+		}
+	}
+	return Path{}, false
 }
 
 func addresses(probes []Probe) string {

@@ -7,6 +7,19 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestAStaleRecordIsToldWhereOthersReachTheRegion(t *testing.T) {
+	toEast := func(from, host string, ok bool) survey {
+		return survey{Paths: []Path{{From: from, To: "east", Registered: true, Web: Probe{Address: "http://" + host, OK: ok}}}}
+	}
+	remedy := func(northUses string) string {
+		report := diagnose("west", map[string]survey{"west": toEast("west", "old", false), "north": toEast("north", northUses, true)})
+		require.Len(t, report.Findings, 1)
+		return report.Findings[0].Remedy
+	}
+	require.Contains(t, remedy("new"), "north reaches it at http://new.")
+	require.Contains(t, remedy("old"), "Let west's brokers open connections to http://old")
+}
+
 func TestDiagnose(t *testing.T) {
 	blocked := func(p *Path) {
 		p.Web, p.Entries = Probe{Address: "http://east:8080", Error: "timeout"}, []Probe{{Address: "pulsar://east:6650"}}
@@ -27,6 +40,10 @@ func TestDiagnose(t *testing.T) {
 		"no serviceUrl":       {out: func(p *Path) { p.Web = Probe{} }, want: []Check{Registration}},
 		"not registered back": {out: func(p *Path) { p.Registered = false }, unasked: true, want: []Check{Registration}},
 		"another's address":   {out: func(p *Path) { p.Web = Probe{Answered: "north"} }, want: []Check{Names}, text: "belongs to cluster north"},
+		"a wrong advertised address is no firewall": {
+			out: blocked, east: func(s *survey) { s.Own = []Probe{{Broker: "b1", Address: "pulsar://east:6650"}} },
+			want: []Check{Advertised, Advertised}, text: "broker b1 of east advertises pulsar://east:6650, which fails even from there, so west cannot",
+		},
 		"skew, reported once": {
 			out: func(p *Path) { p.ClockAhead = -5 * time.Second }, back: func(p *Path) { p.ClockAhead = 5 * time.Second },
 			want: []Check{Clock}, text: "the clock of west is 5s ahead of that of east",

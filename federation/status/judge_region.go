@@ -25,6 +25,14 @@ func (v *verdict) region(name string) Region {
 		v.raise(Problem{KindMetadata, Degraded, name, "", fmt.Sprintf("%s cannot use its metadata store: %s", name, why),
 			"Restore the store; loaded topics still work, so do not restart the brokers"})
 	}
+	if f.snapshot.Retiring {
+		v.raise(Problem{KindRetiring, Degraded, name, "", name + " is being retired, and refuses producers",
+			fmt.Sprintf("If `parallax admin clusters retire %s` was interrupted, run it again to go on, or with --cancel", name)})
+	}
+	if f.snapshot.Retired {
+		v.raise(Problem{KindRetiring, Degraded, name, "", name + " was retired, so the other regions refuse it",
+			"Stop it once its consumers have finished, or bring it back with `parallax admin clusters join`"})
+	}
 	v.brokers(r)
 	v.bookies(r)
 	v.disk(r, survey.DiskGrowth)
@@ -42,6 +50,9 @@ func (v *verdict) absent(r Region) Health {
 	case r.Reach == Unregistered:
 		p.Text = fmt.Sprintf("%s cannot be asked, %s: %s", r.Name, unknown, r.Reason)
 		p.Advice = fmt.Sprintf("Register %s and %s with each other by `parallax admin clusters create`", r.Name, v.Asked)
+		if own := v.answered(v.Asked); own != nil && own.Retired {
+			p.Advice = "Ask a region that is still in the federation"
+		}
 	case r.Reach == Refused:
 		p.Text = fmt.Sprintf("%s does not tell its status, %s: %s", r.Name, unknown, r.Reason)
 		p.Advice = "Run `parallax doctor`"

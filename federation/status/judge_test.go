@@ -53,6 +53,8 @@ func TestJudgements(t *testing.T) {
 		"an unserved bundle": {func(w, _ *snapshot) { w.Survey.Unserved = 1 }, Unknown, Unknown, "1 bundle that no broker serves"},
 		"topics not loaded":  {func(w, _ *snapshot) { w.Survey.NotLoaded = 2 }, Unknown, Unknown, "west has not loaded 2 topics"},
 		"a bookie down":      {func(_, e *snapshot) { e.Bookies[0].Live = false }, Degraded, Healthy, "east has 1 bookie down: k1. See `parallax admin bookies list` in east."},
+		"half retired":       {func(_, e *snapshot) { e.Retiring = true }, Degraded, Healthy, "east is being retired, and refuses producers"},
+		"retired":            {func(w, _ *snapshot) { w.Retired = true }, Degraded, Healthy, "west was retired, so the other regions refuse it. Stop it"},
 		"no metadata":        {func(w, _ *snapshot) { w.Metadata = "no leader" }, Degraded, Healthy, "metadata store: no leader"},
 		"a disk fills later": {func(w, _ *snapshot) { w.Survey.DiskGrowth = 10 }, Healthy, Healthy, fine},
 		"a disk fills soon":  {func(w, _ *snapshot) { w.Survey.DiskGrowth = 1e4 }, Degraded, Healthy, "fills its disks in 1m40s"},

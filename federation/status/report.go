@@ -62,6 +62,7 @@ const (
 	KindBookies      Kind = "bookies"
 	KindBrokers      Kind = "brokers"
 	KindTopics       Kind = "topics-not-served"
+	KindRetiring     Kind = "retiring"
 	KindDisk         Kind = "disk"
 	KindLink         Kind = "link"
 	KindLimit        Kind = "limit"
@@ -71,7 +72,7 @@ const (
 
 // kinds is the order of a Report's problems.
 var kinds = []Kind{
-	KindMisaddressed, KindRegionDown, KindMetadata, KindBookies, KindBrokers, KindTopics, KindDisk,
+	KindMisaddressed, KindRegionDown, KindMetadata, KindBookies, KindBrokers, KindTopics, KindRetiring, KindDisk,
 	KindLink, KindLimit, KindDropping, KindNoContact, KindSync,
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
@@ -39,6 +40,8 @@ type snapshot struct {
 	Peers     []string            `json:"peers"`             // the regions that it has registered
 	Sync      []sync.Peer         `json:"sync,omitempty"`
 	Conflicts int                 `json:"conflicts,omitzero"`
+	Retiring  bool                `json:"retiring,omitzero"`
+	Retired   bool                `json:"retired,omitzero"` // and it knows
 	Pauses    map[string][]string `json:"pauses,omitempty"` // by receiver
 }
 
@@ -52,6 +55,8 @@ func (s *Service) describe(ctx context.Context, from topology.Region, q question
 		defer cancel()
 	}
 	own := snapshot{Bookies: s.opts.Bookies(), Peers: s.opts.Calls.Peers(), Conflicts: s.conflicts(), Pauses: s.pauses(q.Scope)}
+	state := s.opts.Federation.View().Standing(s.opts.Calls.Region().Name).State
+	own.Retiring, own.Retired = state == federation.Retiring, state.Gone()
 	if err := s.opts.Metadata(); err != nil {
 		own.Metadata = err.Error()
 	}

@@ -76,12 +76,12 @@ func describeDeleted(r membership.Deleted, dryRun bool) string {
 	case r.Stored == nil:
 		return "does not answer, and deletes when it returns (" + r.Reason + ")"
 	}
-	what := fmt.Sprintf("%d topics with %d entries of %d bytes", r.Stored.Topics, r.Stored.Entries, r.Stored.Bytes)
+	what := fmt.Sprintf("%s with %s of %d bytes", counted(r.Stored.Topics, "topic", "topics"), counted(r.Stored.Entries, "entry", "entries"), r.Stored.Bytes)
 	if r.Stored.Owed > 0 {
-		what += fmt.Sprintf(", %d entries owed to other regions", r.Stored.Owed)
+		what += fmt.Sprintf(", %s owed to other regions", counted(r.Stored.Owed, "entry", "entries"))
 	}
 	if r.Stored.Clients > 0 {
-		what += fmt.Sprintf(", %d clients connected", r.Stored.Clients)
+		what += fmt.Sprintf(", %s connected", counted(r.Stored.Clients, "client", "clients"))
 	}
 	switch {
 	case dryRun:

@@ -99,7 +99,7 @@ func describeListing(cluster string, l federation.Listing, verb string) string {
 
 func describeProgress(p membership.Progress, verb string) (lines []string) {
 	for _, o := range p.Owed {
-		line := fmt.Sprintf("%s %s %s: %d entries in %d topics", o.From, verb, o.To, o.Entries, o.Topics)
+		line := fmt.Sprintf("%s %s %s: %s in %s", o.From, verb, o.To, counted(o.Entries, "entry", "entries"), counted(o.Topics, "topic", "topics"))
 		if o.Reason != "" {
 			line += " (" + o.Reason + ")"
 		}

@@ -53,7 +53,7 @@ func printExamination(w io.Writer, r doctor.Report) error {
 	for _, p := range r.Paths {
 		trip, clock := "-", "-"
 		if p.Web.OK {
-			trip, clock = p.RoundTrip.Round(100*time.Microsecond).String(), fmt.Sprintf("%+.2fs", p.ClockAhead.Seconds())
+			trip, clock = p.RoundTrip.Round(100*time.Microsecond).String(), fmt.Sprintf("%+.2fs", p.ClockAhead.Round(10*time.Millisecond).Seconds())
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable(p.From), printable(p.To), verdict(p.Web), verdict(slices.Concat(p.Entries, p.Lookups)...), trip, clock)
 	}
