@@ -92,8 +92,10 @@ func whyAbsent(origin, region string, seen sightings) (Fate, string) {
 		return Unknown, silence(region, seen)
 	case region == origin && here.HasTopic:
 		return Gone, "it has been trimmed: no subscription, link or retention kept it"
-	case region == origin || linked && !here.HasTopic:
+	case region == origin:
 		return Gone, "the topic does not exist there any more"
+	case linked && !here.HasTopic:
+		return Gone, fmt.Sprintf("the topic does not exist there: either it has been deleted since, or %s gave the message up (a TTL, a limit or a skip)", origin)
 	case silence(origin, seen) != "":
 		return Owed, "it has not arrived, only its origin sends it, and " + silence(origin, seen)
 	case linked:
