@@ -178,8 +178,7 @@ func (d *diagnosis) checkBlocked(p Path, failed []Probe, update string) {
 		return
 	}
 	if other, found := d.reachedElsewhere(p, failed); found {
-		remedy = fmt.Sprintf("%s reaches it at %s. If it has moved there, give that with %s. If not, let %s's brokers open connections to %s in the firewall.",
-			other.From, addresses(other.ports()), update, p.From, addresses(failed))
+		remedy += fmt.Sprintf(" The address may be out of date: %s reaches it at %s.", other.From, addresses(other.ports()))
 	}
 	back, known := d.path(p.To, p.From)
 	if known && !slices.ContainsFunc(back.ports(), func(probe Probe) bool { return !probe.OK }) || !known && p.Calling {
