@@ -53,7 +53,8 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 		w.north.join(w.west)
 		require.NoError(t, w.west.config.CreateTenant(t.Context(), federation.Tenant{Name: orders.Tenant, AllowedClusters: everyone}))
 		require.NoError(t, w.west.config.CreateNamespace(t.Context(), orders, everyone))
-		settle()
+		w.west.sync.CatchUp(t.Context())
+		synctest.Wait()
 		test(t, w)
 	})
 }
@@ -105,6 +106,7 @@ type region struct {
 	t         *testing.T
 	name      string
 	config    *federation.Config
+	sync      *sync.Service
 	backfills *backfill.Service
 
 	mu       gosync.Mutex
@@ -126,13 +128,13 @@ func (w *world) start(name string) *region {
 
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return w.dial(ctx, name, address) }
 	calls := control.New(control.Options{Region: identity, Federation: r.config, Dial: dial})
-	syncing := sync.Start(ctx, sync.Options{Calls: calls, Federation: r.config, Broker: r})
-	r.Service = membership.Start(ctx, membership.Options{Calls: calls, Federation: r.config, Sync: syncing, Broker: r, Dial: dial})
+	r.sync = sync.Start(ctx, sync.Options{Calls: calls, Federation: r.config, Broker: r})
+	r.Service = membership.Start(ctx, membership.Options{Calls: calls, Federation: r.config, Sync: r.sync, Broker: r, Dial: dial})
 	r.backfills = backfill.New(backfill.Options{Calls: calls, Federation: r.config, Broker: r, Synced: true})
 	stop := w.serve(name, &http.Server{Handler: calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()})
 	t.Cleanup(func() {
 		r.Close()
-		syncing.Close()
+		r.sync.Close()
 		calls.Close()
 		stop()
 		r.config.Close()
@@ -206,7 +208,7 @@ func (r *region) join(sponsor *region) membership.Joined {
 	r.t.Helper()
 	report, err := r.Join(r.t.Context(), membership.Join{URL: sponsor.url()})
 	require.NoError(r.t, err)
-	settle()
+	synctest.Wait()
 	return report
 }
 

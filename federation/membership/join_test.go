@@ -24,6 +24,7 @@ func TestALostRegionsOwnDeletionsDoNotReturnWithIt(t *testing.T) {
 
 		w.heal()
 		require.True(t, w.north.join(w.east).Rejoined)
+		settle()
 		require.True(t, w.west.holds(events))
 		require.NoError(t, w.west.config.View().CheckLink(events, "north"))
 		require.False(t, w.north.holds(old), "the federation's deletion still holds for it")
@@ -38,6 +39,7 @@ func TestRegionsThatGaveEachOtherUpAreMembersAfterAJoin(t *testing.T) {
 		w.north.giveUp("east")
 		w.heal()
 		require.True(t, w.north.join(w.west).Rejoined)
+		settle()
 		for _, r := range []*region{w.west, w.east, w.north} {
 			for _, name := range everyone {
 				require.Equal(t, federation.Member, r.state(name), "%s in %s", name, r.name)
