@@ -85,7 +85,7 @@ func (v *verdict) state(l Link) {
 	case tally.Unreachable:
 		p.Advice = "It resumes by itself once the peer can be reached; `parallax doctor` checks the address and the network"
 	case tally.Refused:
-		p.Advice = "Remove the cause in " + l.To + ", and it resumes by itself"
+		p.Advice = "Remove that cause, and it resumes by itself"
 	case tally.Stalled:
 		p.Advice = "Check the network between the two, and `parallax admin bookies list` in both"
 	case tally.Behind:

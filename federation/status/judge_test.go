@@ -45,7 +45,7 @@ func TestJudgements(t *testing.T) {
 		"dropping": {toEast(tally.Paused, "", tally.Figures{DropRate: 20}), Degraded, Degraded, "giving up 20 entries a second"},
 		"refused": {
 			toEast(tally.Refused, "too large", tally.Figures{}), Degraded, Degraded,
-			"Degraded: west → east is refused for 1 of 2 topics: too large. Remove the cause in east",
+			"Degraded: west → east is refused for 1 of 2 topics: too large. Remove that cause",
 		},
 		"connecting":         {toEast(tally.Connecting, "no handshake yet", tally.Figures{}), Unknown, Unknown, "Unknown: west → east is connecting"},
 		"a later state":      {toEast("novel", "", tally.Figures{}), Unknown, Unknown, "is novel for 1 of 2 topics"},
