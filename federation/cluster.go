@@ -41,6 +41,20 @@ func (c *Config) CreateCluster(ctx context.Context, cluster Cluster) error {
 	})
 }
 
+// LearnCluster registers a cluster at the addresses that it gives for itself. They
+// are only defaults, so this region follows when the cluster gives others.
+func (c *Config) LearnCluster(ctx context.Context, cluster Cluster) error {
+	if err := cluster.check(); err != nil {
+		return err
+	}
+	return c.write(ctx, registeredKey(cluster.Name), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+		if err := v.CheckMember(cluster.Name); err != nil {
+			return r, err
+		}
+		return cluster.register(v, r, at)
+	})
+}
+
 // UpdateCluster replaces a cluster's addresses, here and in the regions that have
 // none of their own. An empty one is left to discovery.
 func (c *Config) UpdateCluster(ctx context.Context, cluster Cluster) error {

@@ -30,6 +30,7 @@ const (
 type application struct {
 	ServiceURL       string `json:"serviceUrl"`
 	BrokerServiceURL string `json:"brokerServiceUrl"`
+	Own              bool   `json:"own,omitzero"`   // they are those of its own record
 	Admit            bool   `json:"admit,omitzero"` // otherwise it is only checked
 }
 
@@ -92,7 +93,7 @@ func (s *Service) consider(ctx context.Context, from topology.Region, a applicat
 	if err != nil || !a.Admit {
 		return w, err
 	}
-	return w, s.admit(ctx, from, applicant, w.Known)
+	return w, s.admit(ctx, from, applicant, w.Known, a.Own)
 }
 
 // checkName refuses an applicant whose name is another region's, and reports whether its record leads to it.
@@ -144,20 +145,28 @@ func (s *Service) checkBroker(ctx context.Context, cluster federation.Cluster, a
 	return fault.New(fault.Precondition, "%s cannot reach %s at %s (%v): %s", s.local, cluster.Name, cluster.BrokerServiceURL, err, advice)
 }
 
-func (s *Service) admit(ctx context.Context, from topology.Region, applicant federation.Cluster, known bool) error {
+func (s *Service) admit(ctx context.Context, from topology.Region, applicant federation.Cluster, known, own bool) error {
 	err := s.readmit(ctx, from.Name, from.Identity)
 	switch {
 	case err != nil || known:
 	case s.config.View().Trusts(from.Name):
 		err = s.config.UpdateCluster(ctx, applicant)
 	default:
-		err = s.config.CreateCluster(ctx, applicant)
+		err = s.register(ctx, applicant, own)
 	}
 	if err == nil && !known {
 		s.log.Info("a region has joined", "cluster", from.Name, "url", applicant.ServiceURL)
 		s.broker.Spread(ctx)
 	}
 	return err
+}
+
+// register keeps addresses as this region's choice, unless they are the cluster's own.
+func (s *Service) register(ctx context.Context, cluster federation.Cluster, own bool) error {
+	if own {
+		return s.config.LearnCluster(ctx, cluster)
+	}
+	return s.config.CreateCluster(ctx, cluster)
 }
 
 // readmit ends a name's retirement. One that is under way goes on. An empty identity keeps the last.

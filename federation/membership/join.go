@@ -51,6 +51,7 @@ type JoinedRegion struct {
 	Namespaces []string   `json:"namespaces,omitempty"`
 
 	cluster federation.Cluster
+	own     federation.Cluster // what it says of itself, if it has answered
 }
 
 // Join registers this region with every region of the federation at a URL, and
@@ -58,6 +59,7 @@ type JoinedRegion struct {
 func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 	own, _ := s.config.View().Cluster(s.local)
 	me := application{ServiceURL: cmp.Or(q.ServiceURL, own.ServiceURL), BrokerServiceURL: cmp.Or(q.BrokerServiceURL, own.BrokerServiceURL)}
+	me.Own = me.ServiceURL == own.ServiceURL && me.BrokerServiceURL == own.BrokerServiceURL
 	if err := cmp.Or(policy.CheckServiceURL(q.URL), me.check()); err != nil {
 		return Joined{}, err
 	}
@@ -67,7 +69,7 @@ func (s *Service) Join(ctx context.Context, q Join) (Joined, error) {
 	} else if first.Err != nil {
 		return Joined{}, fmt.Errorf("cannot join %s: %w", q.URL, first.Err)
 	}
-	sponsor := JoinedRegion{Region: first.From.Name, Outcome: first.Answer.outcome(), cluster: first.Answer.Own}
+	sponsor := JoinedRegion{Region: first.From.Name, Outcome: first.Answer.outcome(), cluster: first.Answer.Own, own: first.Answer.Own}
 	sponsor.cluster.Name, sponsor.cluster.ServiceURL = sponsor.Region, widen(q.URL, first.Answer.Own.ServiceURL)
 	rest, err := s.sound(ctx, first.Answer.Others, me)
 	report := Joined{Cluster: s.local, Regions: append([]JoinedRegion{sponsor}, rest...)}
@@ -136,7 +138,7 @@ func (s *Service) sound(ctx context.Context, clusters []federation.Cluster, me a
 				refusals[i] = fault.New(fault.Precondition, "the federation has cluster %s at %s, but from here that is %s: register %[1]s here "+
 					"with `clusters create`, at an address that works, and join again", told.Name, r.cluster.ServiceURL, answer.From.Name)
 			default:
-				r.Outcome, refusals[i] = answer.Answer.outcome(), answer.Err
+				r.Outcome, r.own, refusals[i] = answer.Answer.outcome(), answer.Answer.Own, answer.Err
 			}
 			regions[i] = r
 		})
@@ -174,7 +176,8 @@ func (s *Service) enter(ctx context.Context, me application, regions []JoinedReg
 			}
 		}
 		if !s.config.View().Trusts(r.Region) {
-			if err := s.config.CreateCluster(ctx, s.reach(r.cluster)); err != nil && fault.KindOf(err) != fault.Conflict {
+			cluster := s.reach(r.cluster)
+			if err := s.register(ctx, cluster, cluster == r.own); err != nil && fault.KindOf(err) != fault.Conflict {
 				return err
 			}
 		}

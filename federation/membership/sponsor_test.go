@@ -25,3 +25,17 @@ func TestAJoinThroughOneBrokerRegistersAllOfThem(t *testing.T) {
 		})
 	}
 }
+
+func TestBothSidesOfAJoinFollowTheOthersChangedAddress(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		south := w.start("south")
+		south.join(w.west)
+		for mover, follower := range map[*region]*region{south: w.west, w.west: south} {
+			moved := federation.Cluster{Name: mover.name, ServiceURL: mover.url(), BrokerServiceURL: "pulsar://elsewhere:6650"}
+			require.NoError(t, mover.config.UpdateCluster(t.Context(), moved))
+			settle()
+			known, _ := follower.config.View().Cluster(mover.name)
+			require.Equal(t, moved, known)
+		}
+	})
+}
