@@ -92,7 +92,8 @@ func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersE
 	if err != nil {
 		return old, change, err
 	}
-	before, after := old.Members(listClusters), r.Members(listClusters)
+	before, _ := old.MembersOrLast(listClusters)
+	after := r.Members(listClusters)
 	wasLocal := before == nil
 	if wasLocal {
 		before = []string{v.local}
