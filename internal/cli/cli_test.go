@@ -43,7 +43,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 		require.NotEmpty(t, cmd.Example, cmd.CommandPath())
 		for line := range strings.Lines(cmd.Example) {
 			found := parse(t, strings.Fields(line)[1:]...)
-			require.False(t, found.HasSubCommands(), line)
+			require.False(t, found.FParseErrWhitelist.UnknownFlags, "%s only names a group, which takes any flags", line)
 			require.True(t, strings.HasPrefix(found.CommandPath(), cmd.CommandPath()), line)
 		}
 	})
