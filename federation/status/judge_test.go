@@ -45,7 +45,7 @@ func TestJudgements(t *testing.T) {
 		"dropping": {toEast(tally.Paused, "", tally.Figures{DropRate: 20}), Degraded, Degraded, "giving up 20 entries a second"},
 		"refused": {
 			toEast(tally.Refused, "too large", tally.Figures{}), Degraded, Degraded,
-			"Degraded: west → east is refused for 1 of 2 topics: too large. Remove the cause in east",
+			"Degraded: west → east is refused for 1 of 2 topics: too large. Remove that cause",
 		},
 		"connecting":         {toEast(tally.Connecting, "no handshake yet", tally.Figures{}), Unknown, Unknown, "Unknown: west → east is connecting"},
 		"a later state":      {toEast("novel", "", tally.Figures{}), Unknown, Unknown, "is novel for 1 of 2 topics"},
@@ -53,6 +53,8 @@ func TestJudgements(t *testing.T) {
 		"an unserved bundle": {func(w, _ *snapshot) { w.Survey.Unserved = 1 }, Unknown, Unknown, "1 bundle that no broker serves"},
 		"topics not loaded":  {func(w, _ *snapshot) { w.Survey.NotLoaded = 2 }, Unknown, Unknown, "west has not loaded 2 topics"},
 		"a bookie down":      {func(_, e *snapshot) { e.Bookies[0].Live = false }, Degraded, Healthy, "east has 1 bookie down: k1. See `parallax admin bookies list` in east."},
+		"half retired":       {func(_, e *snapshot) { e.Retiring = true }, Degraded, Healthy, "east is being retired, and refuses producers"},
+		"retired":            {func(w, _ *snapshot) { w.Retired = true }, Degraded, Healthy, "west was retired, so the other regions refuse it. Stop it"},
 		"no metadata":        {func(w, _ *snapshot) { w.Metadata = "no leader" }, Degraded, Healthy, "metadata store: no leader"},
 		"a disk fills later": {func(w, _ *snapshot) { w.Survey.DiskGrowth = 10 }, Healthy, Healthy, fine},
 		"a disk fills soon":  {func(w, _ *snapshot) { w.Survey.DiskGrowth = 1e4 }, Degraded, Healthy, "fills its disks in 1m40s"},

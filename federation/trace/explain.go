@@ -92,8 +92,10 @@ func whyAbsent(origin, region string, seen sightings) (Fate, string) {
 		return Unknown, silence(region, seen)
 	case region == origin && here.HasTopic:
 		return Gone, "it has been trimmed: no subscription, link or retention kept it"
-	case region == origin || linked && !here.HasTopic:
+	case region == origin:
 		return Gone, "the topic does not exist there any more"
+	case linked && !here.HasTopic:
+		return Gone, fmt.Sprintf("the topic does not exist there: either it has been deleted since, or %s gave the message up (a TTL, a limit or a skip)", origin)
 	case silence(origin, seen) != "":
 		return Owed, "it has not arrived, only its origin sends it, and " + silence(origin, seen)
 	case linked:
@@ -125,6 +127,7 @@ func (m Message) allows(region string) bool {
 
 func whyNotAddressed(view *federation.View, topic names.Topic, m Message, region string) string {
 	tenant, _ := view.Tenant(topic.Namespace.Tenant)
+	allowed := view.AllowedClusters(topic.Namespace)
 	switch {
 	case slices.Contains(m.ReplicateTo, names.LocalOnly):
 		return "its producer disabled replication"
@@ -132,6 +135,8 @@ func whyNotAddressed(view *federation.View, topic names.Topic, m Message, region
 		return fmt.Sprintf("its own replication list is %q", m.ReplicateTo)
 	case !slices.Contains(tenant.AllowedClusters, region):
 		return fmt.Sprintf("tenant %s does not allow %s", topic.Namespace.Tenant, region)
+	case allowed != nil && !slices.Contains(allowed, region):
+		return fmt.Sprintf("namespace %s does not allow %s", topic.Namespace, region)
 	case !slices.Contains(view.TopicReplicas(topic), region):
 		return fmt.Sprintf("the topic's clusters are %v", view.TopicReplicas(topic))
 	}
