@@ -30,8 +30,11 @@ func waitList(t *testing.T, r *harness.Region, path string, want ...string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		var got []string
-		if err := r.TryGet(t.Context(), path, &got); err != nil || !slices.Equal(got, want) {
-			return fmt.Errorf("%s in %s is %v, not %v (%v)", path, r.Name, got, want, err)
+		if err := r.TryGet(t.Context(), path, &got); err != nil {
+			return err
+		}
+		if !slices.Equal(got, want) {
+			return fmt.Errorf("%s in %s is %v, not %v", path, r.Name, got, want)
 		}
 		return nil
 	})

@@ -81,7 +81,7 @@ func NewPool(serviceURL, listener, clientVersion string, dial Dialer) (*Pool, er
 // any use. A gateway serves a replicator, which announces lanes, from its own region only.
 func (p *Pool) AsApplication() { p.finder.application = true }
 
-// ForLinks, called before any use, suits the pool to callers that try for ever
+// ForLinks suits the pool, before any use, to callers that try for ever
 // and set no deadline. A request fails once it has been at the broker for
 // AnswerTimeout, however long it took to get there. And a connection that serves
 // no producer is not reused for long, since its name may lead elsewhere by now.
