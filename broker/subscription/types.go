@@ -94,6 +94,7 @@ type Options struct {
 	Consumer     string
 	Type         Type
 	Durable      bool  // false for a reader, whose subscription ends with its last consumer
+	Replicated   bool  // replicate the subscription from now on; false leaves it as it is
 	Priority     int32 // lower is served first, on Shared and Failover
 	Keys         Keys
 	Start        Start
@@ -111,6 +112,12 @@ type Config struct {
 	Log   *slog.Logger
 	// Dropped, unless nil, is raised by the messages that a non-persistent topic leaves unsent.
 	Dropped *atomic.Uint64
+
+	// Region is the name of this region.
+	Region string
+	// Changed, unless nil, hears that Export has something new: urgently, if later
+	// entries should not overtake it. It must not block, and is called under any lock.
+	Changed func(urgent bool)
 }
 
 // Target says where a seek goes.
