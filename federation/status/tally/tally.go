@@ -1,10 +1,11 @@
 // Package tally adds up the links of many topics into a few figures for each
-// remote region, and keeps only the worst topics.
+// remote region, and keeps only the worst topics. It does the same with what a
+// failover would cost each namespace.
 //
 // A broker makes a Tally of its topics, and tallies merge, in any order, into a
-// region's. Its size depends on the number of regions, not of topics. Package
-// status judges it. The types cross between brokers and regions as JSON, so
-// their fields only ever grow in number.
+// region's. Its size depends on the number of regions and namespaces, not of
+// topics. Package status judges it. The types cross between brokers and regions
+// as JSON, so their fields only ever grow in number.
 package tally
 
 import (
@@ -113,6 +114,7 @@ type Tally struct {
 	DiskGrowth float64           `json:"diskGrowth,omitzero"`
 	Links      map[string]Link   `json:"links,omitempty"`  // by remote region
 	Missed     map[string]uint64 `json:"missed,omitempty"` // entries that will never come, by the region that gave them up
+	Costs      Costs             `json:"costs,omitempty"`
 }
 
 func (t *Tally) change(remote string, f func(*Link)) {
@@ -166,6 +168,11 @@ func (t *Tally) Merge(other Tally) {
 	}
 	for origin, entries := range other.Missed {
 		t.AddMissed(origin, entries)
+	}
+	for namespace, byTarget := range other.Costs {
+		for to, cost := range byTarget {
+			t.Costs.Add(namespace, to, cost)
+		}
 	}
 }
 
