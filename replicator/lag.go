@@ -27,6 +27,7 @@ type Reading struct {
 	// BackfillLeft is the part of Backlog that is history, which Lag and OwedBytes
 	// leave out. It and BackfillTotal are 0 unless a backfill is under way.
 	BackfillLeft, BackfillTotal uint64
+	OwedMessages                uint64 // in what OwedBytes measures
 	Restraint
 }
 
@@ -61,7 +62,7 @@ func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 		if all[i].Backlog > 0 {
 			oldest, err := l.findOldest(l.life, true)
 			all[i].Lag, exact = oldest.Age(now), exact && err == nil
-			all[i].OwedBytes = s.bytesFrom(oldest)
+			all[i].OwedBytes, all[i].OwedMessages = s.bytesFrom(oldest), s.log.MessagesFrom(oldest)
 		}
 	}
 	return all, exact

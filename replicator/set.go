@@ -22,6 +22,7 @@ type Log interface {
 	FirstSince(ctx context.Context, from entry.Offset, t time.Time) (entry.Offset, error)
 	FirstWithin(ctx context.Context, from entry.Offset, bytes uint64) (entry.Offset, error)
 	Usage() topiclog.Usage
+	MessagesFrom(topiclog.Landmark) uint64
 	Bounds() (start, end entry.Offset)
 	Next() entry.Offset
 	WaitStored(ctx context.Context, end entry.Offset) error

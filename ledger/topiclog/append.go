@@ -36,7 +36,7 @@ func (l *Log) Append(drafts []entry.Draft) (first entry.Offset, id entry.ID, err
 		return from.Offset, id, err
 	}
 	l.next = next
-	l.landmarks.note(Landmark{from.Offset, next.Time, from.Bytes})
+	l.landmarks.note(Landmark{from.Offset, next.Time, from.Bytes, from.Messages})
 	l.writes.Add(len(drafts), 0)
 	l.unstored = append(l.unstored, batch)
 	l.unstoredBytes += bytes

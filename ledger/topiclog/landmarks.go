@@ -30,6 +30,8 @@ type Landmark struct {
 	Offset entry.Offset
 	Time   int64  // of its append, in Unix milliseconds
 	Bytes  uint64 // of all the bodies before it, trimmed ones included
+	// Messages is how many those bodies hold.
+	Messages uint64
 }
 
 // Age returns how long ago the entry was appended, or 0 if there is none.
@@ -68,7 +70,7 @@ func (l *Log) Find(ctx context.Context, s Search) (Landmark, error) {
 			return Landmark{}, nil
 		}
 		for _, e := range headers {
-			s.Known = Landmark{e.Offset, e.Time(), e.TotalsBefore().Bytes}
+			s.Known = Landmark{e.Offset, e.Time(), e.TotalsBefore().Bytes, e.TotalsBefore().Messages}
 			var ahead uint64
 			if s.Ahead != nil {
 				ahead = s.Ahead(e)
@@ -89,7 +91,7 @@ func (l *Log) closest(o entry.Offset, known Landmark) Landmark {
 	defer l.mu.Unlock()
 	o = l.clamp(o)
 	span := &l.spans[l.spanAt(o)]
-	best := Landmark{span.from.Offset, max(span.from.Time, span.Created), span.from.Bytes}
+	best := Landmark{span.from.Offset, max(span.from.Time, span.Created), span.from.Bytes, span.from.Messages}
 	consider := func(m Landmark) {
 		if m.Time != 0 && best.Offset <= m.Offset && m.Offset <= o {
 			best = m

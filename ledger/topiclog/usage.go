@@ -12,6 +12,16 @@ type Usage struct {
 	WriteRate, ReadRate float64
 }
 
+// MessagesFrom returns how many messages are stored from an entry on, or 0 if it is no entry.
+func (l *Log) MessagesFrom(m Landmark) uint64 {
+	if m.Time == 0 {
+		return 0
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stored.Messages - min(m.Messages, l.stored.Messages)
+}
+
 // Usage answers from memory.
 func (l *Log) Usage() Usage {
 	l.mu.Lock()
