@@ -82,6 +82,7 @@ type call struct {
 	Origin       string              `json:"origin,omitzero"` // the region that a count comes from
 	Subscription string              `json:"subscription,omitzero"`
 	Properties   map[string]string   `json:"properties,omitempty"`
+	Replicated   bool                `json:"replicated,omitzero"` // the subscription is to be
 	Start        subscription.Start  `json:"start,omitzero"`
 	Target       subscription.Target `json:"target,omitzero"`
 	Cut          subscription.Cut    `json:"cut,omitzero"`
@@ -102,7 +103,9 @@ type result struct {
 	Epoch         uint64                       `json:"epoch,omitzero"` // of the claim that a move ended
 	Stats         *topic.Stats                 `json:"stats,omitempty"`
 	Subscriptions []string                     `json:"subscriptions,omitempty"`
-	Durable       map[string]map[string]string `json:"durable,omitempty"` // the properties of each durable one
+	Durable       map[string]map[string]string `json:"durable,omitempty"`    // the properties of each durable one
+	Replicated    []string                     `json:"replicated,omitempty"` // those of them that are
+	Protection    []federation.Protection      `json:"protection,omitempty"`
 	Internal      *topic.InternalStats         `json:"internal,omitempty"`
 	Peeked        subscription.Peeked          `json:"peeked,omitzero"`
 	Last          subscription.Last            `json:"last,omitzero"`

@@ -23,8 +23,20 @@ func (b *Broker) performOn(ctx context.Context, t *topic.Topic, c call) (r resul
 		stats.OwnerBroker = b.opts.Name
 		return result{Stats: &stats}, err
 	case opSubscriptions:
-		return result{Subscriptions: subscriptions.Names(), Durable: t.DurableSubscriptions()}, nil
+		return result{Subscriptions: subscriptions.Names(), Durable: t.DurableSubscriptions(), Replicated: t.ReplicatedSubscriptions()}, nil
+	case opReplicated:
+		var on bool
+		if on, err = subscriptions.Replicated(c.Subscription); on {
+			r.Replicated = []string{c.Subscription}
+		}
+	case opSetReplicated:
+		return result{}, subscriptions.SetReplicated(ctx, c.Subscription, c.Replicated)
+	case opProtection:
+		r.Protection = t.Protection(ctx, c.Destination)
 	case opCreateSubscription:
+		if c.Replicated {
+			return result{}, subscriptions.CreateReplicated(ctx, c.Subscription, c.Start, c.Properties)
+		}
 		return result{}, subscriptions.Create(ctx, c.Subscription, c.Start, c.Properties)
 	case opDeleteSubscription:
 		return result{}, subscriptions.Delete(ctx, c.Subscription, c.Force)

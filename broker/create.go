@@ -105,6 +105,6 @@ func (b *Broker) extendSubscriptions(ctx context.Context, base names.Topic, n in
 		return unlessNotFound(err)
 	}
 	return each(partitionRange(base, have, n), func(partition names.Topic) error {
-		return b.giveSubscriptions(ctx, partition, aheadOfCount, first.Durable)
+		return b.giveSubscriptions(ctx, partition, aheadOfCount, first)
 	})
 }

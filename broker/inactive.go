@@ -39,7 +39,7 @@ func (b *Broker) mayCollect(ctx context.Context) bool {
 func inactive(s *slot) (r result) {
 	r.Exists = s.bundle.logs.Has(s.name)
 	if t := s.topic.Load(); t != nil && t.Inactive(time.Now()) {
-		r.Inactive, r.Durable = true, t.DurableSubscriptions()
+		r.Inactive, r.Durable, r.Replicated = true, t.DurableSubscriptions(), t.ReplicatedSubscriptions()
 	}
 	return r
 }

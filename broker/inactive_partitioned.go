@@ -89,7 +89,7 @@ func (b *Broker) ownedPartitioned(view *federation.View) (owned []names.Topic) {
 // collectPartitions deletes the partitions' logs if all are inactive. It reports
 // whether it deleted any, and whether none is left.
 func (b *Broker) collectPartitions(ctx context.Context, parts []names.Topic) (collected, gone bool, err error) {
-	subscriptions := map[names.Topic]map[string]map[string]string{}
+	subscriptions := map[names.Topic]result{}
 	var due []names.Topic
 	for _, part := range parts {
 		r, err := b.onTopic(ctx, part, call{Op: opInactive})
@@ -97,7 +97,7 @@ func (b *Broker) collectPartitions(ctx context.Context, parts []names.Topic) (co
 			return false, false, err
 		}
 		if r.Exists {
-			due, subscriptions[part] = append(due, part), r.Durable
+			due, subscriptions[part] = append(due, part), r
 		}
 	}
 	if len(due) > 0 && !b.mayCollect(ctx) {
@@ -114,7 +114,7 @@ func (b *Broker) collectPartitions(ctx context.Context, parts []names.Topic) (co
 
 // restoreSubscriptions gives deleted partitions their subscriptions back. These
 // had caught up, so all that a new log holds is theirs.
-func (b *Broker) restoreSubscriptions(ctx context.Context, parts []names.Topic, had map[names.Topic]map[string]map[string]string) error {
+func (b *Broker) restoreSubscriptions(ctx context.Context, parts []names.Topic, had map[names.Topic]result) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
 	return each(parts, func(part names.Topic) error {
@@ -122,11 +122,11 @@ func (b *Broker) restoreSubscriptions(ctx context.Context, parts []names.Topic, 
 	})
 }
 
-// giveSubscriptions creates, at the earliest message, those of the subscriptions that a partition lacks.
-func (b *Broker) giveSubscriptions(ctx context.Context, part names.Topic, create creation, subscriptions map[string]map[string]string) error {
-	for name, properties := range subscriptions {
+// giveSubscriptions creates, at the earliest message, those of the subscriptions in a result that a partition lacks.
+func (b *Broker) giveSubscriptions(ctx context.Context, part names.Topic, create creation, model result) error {
+	for name, properties := range model.Durable {
 		_, err := b.onTopic(ctx, part, call{
-			Op: opCreateSubscription, Create: create,
+			Op: opCreateSubscription, Create: create, Replicated: slices.Contains(model.Replicated, name),
 			Subscription: name, Start: subscription.Start{Earliest: true}, Properties: properties,
 		})
 		if err != nil && fault.KindOf(err) != fault.Conflict {

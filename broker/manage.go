@@ -142,10 +142,19 @@ func (b *Broker) Subscriptions(ctx context.Context, name names.Topic) ([]string,
 // CreateSubscription creates a durable subscription on a topic, or on each
 // partition that lacks it. It creates the topic too, if the settings allow that.
 func (b *Broker) CreateSubscription(ctx context.Context, name names.Topic, sub string, start subscription.Start, properties map[string]string) error {
-	if err := names.CheckSubscription(sub); err != nil {
+	return b.createSubscription(ctx, name, call{Subscription: sub, Start: start, Properties: properties})
+}
+
+// CreateReplicatedSubscription is CreateSubscription for one that is replicated from the start.
+func (b *Broker) CreateReplicatedSubscription(ctx context.Context, name names.Topic, sub string, start subscription.Start, properties map[string]string) error {
+	return b.createSubscription(ctx, name, call{Subscription: sub, Start: start, Properties: properties, Replicated: true})
+}
+
+func (b *Broker) createSubscription(ctx context.Context, name names.Topic, c call) error {
+	if err := names.CheckSubscription(c.Subscription); err != nil {
 		return err
 	}
-	c := call{Op: opCreateSubscription, Create: b.creationFor(name, true), Subscription: sub, Start: start, Properties: properties}
+	c.Op, c.Create = opCreateSubscription, b.creationFor(name, true)
 	_, err := b.onParts(ctx, name, c, fault.Conflict)
 	return err
 }

@@ -15,16 +15,7 @@ import (
 // Replicate answers another region's handshake. It makes a producer only for a
 // topic that exists here or that the peer has entries for: an idle link creates nothing.
 func (b *Broker) Replicate(ctx context.Context, name names.Topic, hello *pb.LaneHello, o topic.ProducerOptions, sink topic.ProducerSink) (*topic.Producer, *pb.LaneWelcome, error) {
-	if err := b.replicator.CheckHello(hello); err != nil {
-		return nil, nil, err
-	}
-	if err := b.check(ctx, func(v *federation.View) error { return v.CheckLink(name, hello.GetOrigin()) }); err != nil {
-		return nil, nil, err
-	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name) }); err != nil {
-		return nil, nil, err
-	}
-	if err := b.matchShape(ctx, name, hello); err != nil {
+	if err := b.admitPeer(ctx, name, hello); err != nil {
 		return nil, nil, err
 	}
 
@@ -45,6 +36,20 @@ func (b *Broker) Replicate(ctx context.Context, name names.Topic, hello *pb.Lane
 		welcome.Earlier = producer.Earlier()
 	}
 	return producer, welcome, nil
+}
+
+// admitPeer checks that a topic may come here from another region, and gives it the shape that it has there.
+func (b *Broker) admitPeer(ctx context.Context, name names.Topic, hello *pb.LaneHello) error {
+	if err := b.replicator.CheckHello(hello); err != nil {
+		return err
+	}
+	if err := b.check(ctx, func(v *federation.View) error { return v.CheckLink(name, hello.GetOrigin()) }); err != nil {
+		return err
+	}
+	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name) }); err != nil {
+		return err
+	}
+	return b.matchShape(ctx, name, hello)
 }
 
 // matchShape gives a partitioned topic at least the partitions that it has at the peer.

@@ -81,6 +81,8 @@ type way struct {
 // Carry has the links carry the state of the topic's replicated subscriptions.
 // The topic calls it before Configure.
 func (s *Set) Carry(subscriptions Subscriptions) {
+	s.post.mu.Lock()
+	defer s.post.mu.Unlock()
 	if !s.inMemory() {
 		s.post.subscriptions = subscriptions
 	}

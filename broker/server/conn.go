@@ -193,6 +193,8 @@ func (c *conn) dispatch(cmd *pb.BaseCommand) {
 		c.unsubscribe(cmd.GetUnsubscribe())
 	case pb.BaseCommand_CLOSE_CONSUMER:
 		c.closeConsumer(cmd.GetCloseConsumer())
+	case pb.BaseCommand_SUBSCRIPTION_STATE:
+		c.subscriptionState(cmd.GetSubscriptionState())
 	case pb.BaseCommand_GET_SCHEMA:
 		c.getSchema(cmd.GetGetSchema())
 	case pb.BaseCommand_GET_OR_CREATE_SCHEMA:

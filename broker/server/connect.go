@@ -24,7 +24,7 @@ func (c *conn) connect(f wire.Frame) error {
 	c.client = subscription.Client{Address: c.socket.RemoteAddr().String(), Version: req.GetClientVersion()}
 	c.lanes = req.GetFeatureFlags().GetSupportsLanes()
 	if c.lanes {
-		c.in.SetMaxFrame(c.maxFrame() + entry.MaxRouteSize)
+		c.in.SetMaxFrame(max(c.maxFrame()+entry.MaxRouteSize, wire.MaxStateFrame))
 	} else {
 		c.in.SetMaxFrame(c.maxFrame())
 	}
@@ -37,7 +37,8 @@ func (c *conn) connect(f wire.Frame) error {
 			MaxMessageSize:  new(int32(c.opts.MaxMessageSize)),
 			FeatureFlags: &pb.FeatureFlags{
 				SupportsGetPartitionedMetadataWithoutAutoCreation: new(true),
-				SupportsLanes: new(true),
+				SupportsLanes:             new(true),
+				SupportsSubscriptionState: new(true),
 			},
 		},
 	})

@@ -61,6 +61,8 @@ type Broker interface {
 	// the welcome says that it is attached.
 	Replicate(ctx context.Context, t names.Topic, hello *pb.LaneHello, o topic.ProducerOptions,
 		sink topic.ProducerSink) (*topic.Producer, *pb.LaneWelcome, error)
+	// SubscriptionState answers another region's update of a topic's replicated subscriptions, or its inquiry.
+	SubscriptionState(ctx context.Context, t names.Topic, cmd *pb.CommandSubscriptionState) (*pb.CommandSubscriptionStateResponse, error)
 	// Schemas returns the region's schemas, for topics of any broker.
 	Schemas() *schema.Registry
 	// RegisterSchema returns a schema's version on a topic of any broker. Only a link gives a lineage.

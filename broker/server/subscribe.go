@@ -91,6 +91,7 @@ func (c *conn) consumerOptions(req *pb.CommandSubscribe) (o subscription.Options
 		Consumer:     req.GetConsumerName(),
 		Type:         subscriptionTypes[req.GetSubType()],
 		Durable:      req.GetDurable(),
+		Replicated:   req.GetReplicateSubscriptionState(),
 		Priority:     req.GetPriorityLevel(),
 		Keys:         consumerKeys(req.GetKeySharedMeta()),
 		Start: subscription.Start{
@@ -126,8 +127,8 @@ func checkSubscribe(req *pb.CommandSubscribe) error {
 		return fault.New(fault.Unsupported, "subscription type %v is not supported: use Exclusive, Failover, Shared or Key_Shared", req.GetSubType())
 	case mode != pb.KeySharedMode_AUTO_SPLIT && mode != pb.KeySharedMode_STICKY:
 		return fault.New(fault.Unsupported, "Key_Shared mode %v is not supported: use AUTO_SPLIT or STICKY", mode)
-	case req.GetReplicateSubscriptionState():
-		return fault.New(fault.Unsupported, "replicated subscriptions are not supported: subscribe without replicateSubscriptionState")
+	case req.GetReplicateSubscriptionState() && !req.GetDurable():
+		return fault.New(fault.Unsupported, "replicating a subscription that is not durable is not supported: subscribe without replicateSubscriptionState")
 	case len(req.GetConsumerName()) > names.MaxLocalLen:
 		return fault.New(fault.BadRequest, "invalid consumer name %.40q...: longer than %d bytes", req.GetConsumerName(), names.MaxLocalLen)
 	}

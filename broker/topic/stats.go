@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"parallax/broker/subscription"
+	"parallax/federation"
 	"parallax/internal/telemetry"
 	"parallax/replicator"
 )
@@ -47,6 +48,8 @@ type Stats struct {
 	// ReplicationMissed counts, by origin, the entries for this region that were
 	// given up there, also for origins that this region sends nothing to.
 	ReplicationMissed map[string]uint64 `json:"replicationMissed,omitempty"`
+	// Protection says, by replicated subscription and then by region, whether its consumers could move there.
+	Protection map[string]federation.Protections `json:"subscriptionProtection,omitempty"`
 }
 
 // PublisherStats describes a producer in Pulsar's JSON.
@@ -74,7 +77,7 @@ func (t *Topic) Traffic() telemetry.Rate {
 func (t *Topic) Stats(ctx context.Context) (Stats, error) {
 	stats := t.publishStats()
 	stats.ReplicationDropped, stats.ReplicationMissed = t.replication.Dropped(), t.replication.Missed()
-	stats.Replication = t.replication.Stats(ctx)
+	stats.Replication, stats.Protection = t.replication.Stats(ctx), t.protectionStats(ctx)
 	var err error
 	if stats.QuotaStats, err = t.quotaStats(ctx); err != nil {
 		return Stats{}, err
@@ -178,6 +181,11 @@ func (s *Stats) Add(o Stats) {
 	s.Replication = merge(s.Replication, o.Replication, (*replicator.Stats).Add)
 	s.ReplicationDropped = merge(s.ReplicationDropped, o.ReplicationDropped, func(sum *uint64, n uint64) { *sum += n })
 	s.ReplicationMissed = merge(s.ReplicationMissed, o.ReplicationMissed, func(sum *uint64, n uint64) { *sum += n })
+	s.Protection = merge(s.Protection, o.Protection, func(sum *federation.Protections, more federation.Protections) {
+		for _, p := range more {
+			*sum = sum.With(p)
+		}
+	})
 }
 
 func merge[V any](sums, more map[string]V, add func(*V, V)) map[string]V {

@@ -104,13 +104,18 @@ func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) 
 		return nil, err
 	}
 	var err error
-	if t.subscriptions, err = subscription.NewSet(log, subscription.Config{Topic: name, Rules: o.Defaults, Log: o.Log, Dropped: &o.Dropped}); err != nil {
+	t.subscriptions, err = subscription.NewSet(log, subscription.Config{
+		Topic: name, Rules: o.Defaults, Log: o.Log, Dropped: &o.Dropped,
+		Region: o.Federation.Local(), Changed: t.replication.SubscriptionsChanged,
+	})
+	if err != nil {
 		return nil, err
 	}
 	view := o.Federation.View()
 	log.Retain(t.retention(view.Rules(federation.OfTopic(name), o.Defaults), view.TopicReplicas(name)))
 	t.unpinSchemas = o.Schemas.Hold(name)
 	log.Start(t)
+	t.replication.Carry(t.subscriptions)
 	t.Reconfigure()
 	return t, nil
 }
@@ -147,6 +152,8 @@ func (t *Topic) reconfigure() {
 	replicas := view.TopicReplicas(t.name)
 	t.view, t.servesNow = view, slices.Contains(replicas, t.opts.Federation.Local())
 	t.rules = view.Rules(federation.OfTopic(t.name), t.opts.Defaults)
+	_, governed := view.Failover(t.name.Namespace)
+	t.subscriptions.ReplicateAll(governed && !t.log.InMemory())
 	t.configureStorage(replicas)
 	t.subscriptions.Configure(t.rules)
 	t.setPublishRate(t.rules.PublishRate)
