@@ -20,6 +20,8 @@ func (s *Set) startOffset(ctx context.Context, start Start) (entry.Offset, error
 	switch {
 	case start.Rollback > 0:
 		return s.searchTime(ctx, time.Now().Add(-start.Rollback))
+	case start.Foreign != nil && s.config.Readers != nil:
+		return s.config.Readers.Resume(ctx, *start.Foreign)
 	case start.ID != nil:
 		o, _ := s.locate(*start.ID)
 		return o, nil
@@ -45,6 +47,10 @@ func (s *Set) locate(id entry.ID) (o entry.Offset, exact bool) {
 func (s *Set) resolve(ctx context.Context, to Target) (entry.Offset, ackset.Remainder, error) {
 	if to.ID == nil {
 		o, err := s.searchTime(ctx, to.Time)
+		return o, nil, err
+	}
+	if to.Foreign != nil && s.config.Readers != nil {
+		o, err := s.config.Readers.Resume(ctx, *to.Foreign)
 		return o, nil, err
 	}
 	o, exact := s.locate(*to.ID)
@@ -73,19 +79,22 @@ func (s *Set) resolve(ctx context.Context, to Target) (entry.Offset, ackset.Rema
 	return o + 1, nil, nil
 }
 
-// lastMessage returns the id and batch index of the last stored message.
+// lastMessage returns the id and batch index of the last stored message that a consumer can be sent.
 func (s *Set) lastMessage(ctx context.Context) (Last, error) {
-	for {
-		first, end := s.log.Bounds()
-		if first == end {
+	for _, end := s.log.Bounds(); ; {
+		if first, _ := s.log.Bounds(); first >= end {
 			return Last{ID: noMessage, BatchIndex: -1}, nil
 		}
 		e, err := s.readOne(ctx, end-1, headerOnly)
 		switch {
 		case errors.Is(err, topiclog.ErrTrimmed):
+			_, end = s.log.Bounds()
 			continue
 		case err != nil:
 			return Last{}, err
+		case e.Has(entry.Withheld):
+			end--
+			continue
 		case e.Has(entry.Batched):
 			return Last{ID: e.ID, BatchIndex: int32(e.Messages() - 1)}, nil
 		}

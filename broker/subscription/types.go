@@ -86,6 +86,7 @@ type Start struct {
 	Rollback time.Duration // at what was published this long ago
 	ID       *entry.ID     // at this entry; -1:-1 is the earliest, ledger MaxInt64 the end
 	Earliest bool          // at the first retained entry
+	Foreign  *Foreign      // what ID stands for, if a client brought it across a move
 }
 
 // Options describe a consumer, and the subscription if it has to be created.
@@ -118,6 +119,8 @@ type Config struct {
 	// Changed, unless nil, hears that Export has something new: urgently, if later
 	// entries should not overtake it. It must not block, and is called under any lock.
 	Changed func(urgent bool)
+	// Readers, unless nil, finds the places of foreign ids.
+	Readers Readers
 }
 
 // Target says where a seek goes.
@@ -127,6 +130,7 @@ type Target struct {
 	FromIndex int              // with no Remainder, the first message of ID's batch to deliver
 	After     bool             // start after ID, not at it
 	Time      time.Time        // a publish time, used when ID is nil
+	Foreign   *Foreign         // as in Start
 }
 
 // Ack acknowledges an entry, or part of a batch.

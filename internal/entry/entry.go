@@ -75,6 +75,9 @@ const (
 	Chunk                       // one chunk of a larger message
 	Sequenced                   // it moved the sequence of the producer that its metadata names
 	Schema                      // the metadata has a schema version
+	// The next two are about a message whose chunks a move has split. Each region sets its own.
+	Withheld // a chunk that no consumer is sent, and that no ack names
+	Rejoined // a copy of such a message's chunk, for this region alone
 )
 
 // Totals are running sums over a topic. The difference between two is the
