@@ -18,7 +18,7 @@ type verdict struct {
 
 // judge makes the Report of what a region has found.
 func judge(asked string, found map[string]*finding) Report {
-	v := &verdict{Report{Asked: asked, Problems: []Problem{}, Notes: []string{}, Links: []Link{}}, found}
+	v := &verdict{Report{Asked: asked, Problems: []Problem{}, Notes: []string{}, Links: []Link{}, Failover: []Readiness{}, WithoutPolicy: []string{}}, found}
 	regions := slices.Sorted(maps.Keys(found))
 	for _, name := range regions {
 		v.Regions = append(v.Regions, v.region(name))
@@ -32,6 +32,7 @@ func judge(asked string, found map[string]*finding) Report {
 		v.contacts(name)
 	}
 	v.conflicts()
+	v.failover()
 
 	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)) })
 	v.Health = v.healthSince(0)

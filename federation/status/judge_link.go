@@ -47,7 +47,7 @@ func (v *verdict) link(from Region, to string) Link {
 	if l.Growth > 0 {
 		l.SecondsToFull = from.SecondsToFull
 	}
-	l.Partial = from.TopicsNotLoaded > 0 || from.UnservedBundles > 0 || slices.ContainsFunc(from.Brokers, func(b tally.Broker) bool { return b.Silent })
+	l.Partial = partial(sender.Survey)
 
 	first := len(v.Problems)
 	v.state(l)

@@ -38,6 +38,10 @@ type Report struct {
 
 	Regions []Region `json:"regions"`
 	Links   []Link   `json:"links"`
+	// Failover has the namespaces with a failover policy or a replicated subscription.
+	Failover []Readiness `json:"failover"`
+	// WithoutPolicy names the namespaces that are in several regions and have no failover policy.
+	WithoutPolicy []string `json:"withoutFailoverPolicy"`
 }
 
 // Problem is one reason why the federation is not healthy.
@@ -68,12 +72,15 @@ const (
 	KindLimit        Kind = "limit"
 	KindDropping     Kind = "dropping"
 	KindSync         Kind = "sync"
+	KindTwoActive    Kind = "two-active"
+	KindFailover     Kind = "failover"
+	KindUnprotected  Kind = "unprotected"
 )
 
 // kinds is the order of a Report's problems.
 var kinds = []Kind{
 	KindMisaddressed, KindRegionDown, KindMetadata, KindBookies, KindBrokers, KindTopics, KindRetiring, KindDisk,
-	KindLink, KindLimit, KindDropping, KindNoContact, KindSync,
+	KindLink, KindLimit, KindDropping, KindNoContact, KindSync, KindTwoActive, KindFailover, KindUnprotected,
 }
 
 // Reach is how a call from one region to another fared.

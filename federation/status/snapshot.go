@@ -43,6 +43,8 @@ type snapshot struct {
 	Retiring  bool                `json:"retiring,omitzero"`
 	Retired   bool                `json:"retired,omitzero"` // and it knows
 	Pauses    map[string][]string `json:"pauses,omitempty"` // by receiver
+	// Namespaces has those of the scope that are in several regions, or have a failover policy.
+	Namespaces map[string]arrangement `json:"namespaces,omitempty"`
 }
 
 func (s *Service) describe(ctx context.Context, from topology.Region, q question) (snapshot, error) {
@@ -55,6 +57,7 @@ func (s *Service) describe(ctx context.Context, from topology.Region, q question
 		defer cancel()
 	}
 	own := snapshot{Bookies: s.opts.Bookies(), Peers: s.opts.Calls.Peers(), Conflicts: s.conflicts(), Pauses: s.pauses(q.Scope)}
+	own.Namespaces = arrangements(s.opts.Federation.View(), q.Scope)
 	state := s.opts.Federation.View().Standing(s.opts.Calls.Region().Name).State
 	own.Retiring, own.Retired = state == federation.Retiring, state.Gone()
 	if err := s.opts.Metadata(); err != nil {

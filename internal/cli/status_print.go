@@ -34,7 +34,7 @@ func statusLines(r status.Report, s screen, all bool) []string {
 		title += ", for the topics of " + r.Scope.String()
 	}
 	lines := s.wrap("", printable(title))
-	for _, section := range [][]string{p.regions(), p.matrix(), p.links(), p.worstTopics(), p.notes(), p.problems(), p.summary()} {
+	for _, section := range [][]string{p.regions(), p.matrix(), p.links(), p.worstTopics(), p.failover(), p.notes(), p.problems(), p.summary()} {
 		if len(section) > 0 {
 			lines = append(append(lines, ""), section...)
 		}

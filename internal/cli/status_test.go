@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"parallax/federation"
+	"parallax/federation/policy"
 	"parallax/federation/status"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
@@ -38,6 +40,18 @@ func troubledReport(regions int, reason string) status.Report {
 	l.Dropped, l.Growth, l.SecondsToLimit, l.LagSeconds = 7, 2048, new(90.0), 185
 	l.Worst = []tally.Topic{{Name: "persistent://acme/orders/" + strings.Repeat("注文", 30) + reason, State: l.State, Reason: "and " + reason, Figures: l.Figures}}
 	r.Regions[1].Details, r.Regions[1].Contact = nil, status.Contact{Reach: status.Unreachable, Reason: reason}
+
+	from, to := r.Regions[0].Name, r.Regions[1].Name
+	cost := &tally.Cost{Stranded: tally.Stranded{Messages: 1500, Bytes: 3 << 20, Seconds: 5.1}, PendingAcks: 40, Subscriptions: 8}
+	cost.AddSubscription(federation.Protection{Subscription: reason, Cause: federation.ExposedGone, Reason: reason})
+	r.WithoutPolicy = []string{"acme/logs", reason}
+	r.Failover = []status.Readiness{{
+		Namespace: "acme/orders", Policy: &policy.Failover{Automatic: true}, Active: &federation.Move{Region: from},
+		Targets: []status.Target{
+			{From: from, To: to, State: status.Unprotected, Reason: reason, Cost: cost},
+			{From: from, To: "north", State: status.Uncertain},
+		},
+	}}
 	return r
 }
 
@@ -52,6 +66,9 @@ func TestStatusFitsTheTerminal(t *testing.T) {
 			require.Contains(t, page, "7 dropped; growing by 2 KiB/s; limit in 1m30s")
 			require.Regexp(t, `\nap-southeast-0 → ap-southeast-1\s+refused `, page)
 			require.Regexp(t, `ap-southeast-1 +unreachable +\? `, page)
+			require.Regexp(t, `acme/orders: ap-southeast-0 → ap-southeast-1\s+unprotected +1.5k +3 MiB +5.1s +40 +8/9\n`, page)
+			require.Regexp(t, `→ north\s+unknown( +\?){5}\n  active in ap-southeast-0; failover is automatic\n`, page)
+			require.Contains(t, page, "with no failover policy: acme/logs,")
 			require.Equal(t, regions == 10, strings.Contains(page, "LAG FROM"))
 		}
 	}

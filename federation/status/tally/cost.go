@@ -25,7 +25,15 @@ type Cost struct {
 	Subscriptions int                         `json:"subscriptions"`
 	Unprotected   map[federation.Exposure]int `json:"unprotectedByCause,omitempty"`
 	// Exposed has the first of the unprotected, those with a lasting cause ahead.
-	Exposed []federation.Protection `json:"unprotected,omitempty"`
+	Exposed []Exposed `json:"unprotected,omitempty"`
+}
+
+// Exposed is a subscription that is not protected.
+type Exposed struct {
+	Topic        string              `json:"topic"`
+	Subscription string              `json:"subscription"`
+	Cause        federation.Exposure `json:"cause"`
+	Reason       string              `json:"reason"`
 }
 
 // Stranded is what the other region has not confirmed.
@@ -61,7 +69,7 @@ func (c *Cost) AddSubscription(p federation.Protection) {
 	c.PendingAcks += p.PendingAcks
 	if !p.Protected {
 		c.count(p.Cause, 1)
-		c.nominate(p)
+		c.nominate(Exposed{p.Topic.String(), p.Subscription, p.Cause, p.Reason})
 	}
 }
 
@@ -72,20 +80,20 @@ func (c *Cost) count(cause federation.Exposure, n int) {
 	c.Unprotected[cause] += n
 }
 
-func (c *Cost) nominate(p federation.Protection) {
+func (c *Cost) nominate(p Exposed) {
 	if at, _ := slices.BinarySearchFunc(c.Exposed, p, lastingFirst); at < ExposedKept {
 		c.Exposed = slices.Insert(c.Exposed[:min(len(c.Exposed), ExposedKept-1)], at, p)
 	}
 }
 
-func lastingFirst(a, b federation.Protection) int {
+func lastingFirst(a, b Exposed) int {
 	switch x, y := Passing(a.Cause), Passing(b.Cause); {
 	case x && !y:
 		return 1
 	case y && !x:
 		return -1
 	}
-	return cmp.Or(cmp.Compare(a.Topic.Local, b.Topic.Local), cmp.Compare(a.Subscription, b.Subscription))
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Subscription, b.Subscription))
 }
 
 // Merge adds the cost of other topics.
