@@ -126,7 +126,7 @@ linters:
           allow: [parallax/federation/policy, parallax/ledger, parallax/bookie, parallax/topology, parallax/internal/]
         federation-services:
           list-mode: lax
-          files: ["!$test", "${base-path}/federation/{sync,backfill,membership,manifest,status,doctor,trace}/**"]
+          files: ["!$test", "${base-path}/federation/{sync,backfill,failover,membership,manifest,status,doctor,trace}/**"]
           deny: *upwards
           allow: [parallax/federation$, parallax/federation/control, parallax/federation/policy, parallax/federation/status/tally, parallax/federation/sync, parallax/topology$, parallax/internal/]
         federation-control:

@@ -24,6 +24,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/failover"
 	"parallax/federation/membership"
 	"parallax/federation/status"
 	"parallax/federation/sync"
@@ -44,6 +45,7 @@ type Options struct {
 	Trace      *trace.Service
 	Status     *status.Service
 	Membership *membership.Service
+	Failover   *failover.Service
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -63,6 +65,7 @@ type handler struct {
 	sync         *sync.Service
 	backfill     *backfill.Service
 	membership   *membership.Service
+	failover     *failover.Service
 	meta         topology.Store
 	bookies      ledger.Bookies
 	persistence  federation.Persistence // the default
@@ -81,6 +84,7 @@ func NewHandler(o Options) http.Handler {
 		sync:        o.Sync,
 		backfill:    o.Backfill,
 		membership:  o.Membership,
+		failover:    o.Failover,
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
@@ -90,6 +94,7 @@ func NewHandler(o Options) http.Handler {
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, slices.Concat(h.syncRoutes(), h.conflictRoutes()))
 	h.mount(h.mux, h.membershipRoutes())
+	h.mount(h.mux, h.failoverRoutes())
 	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes(), h.clusterListRoutes()))
 	h.mount(h.mux, h.controlRoutes())
 	h.serveSkips(o.Calls)

@@ -20,6 +20,9 @@ type text string
 // redirect is the URL at which the caller is to repeat its request.
 type redirect string
 
+// streamed is an answer that writes itself, status and all.
+type streamed func(http.ResponseWriter)
+
 // unset is the answer about a policy that is not set.
 type unset struct{}
 
@@ -87,6 +90,8 @@ func (h *handler) reply(w http.ResponseWriter, r *http.Request, status int, answ
 	case redirect:
 		w.Header().Set("Location", string(answer))
 		w.WriteHeader(http.StatusTemporaryRedirect)
+	case streamed:
+		answer(w)
 	case shownEntry:
 		answer.send(w)
 	case text:

@@ -9,6 +9,7 @@ type Holding struct {
 	Bytes   uint64      `json:"bytes,omitzero"`
 	Clients int         `json:"clients,omitzero"` // producers and consumers, without other regions' links
 	Debts   []Debt      `json:"debts,omitempty"`  // of the links that owe anything
+	Refusal string      `json:"refusal,omitzero"` // why a quota turns clients' producers away, as of its last check
 }
 
 // Debt is what one link has yet to deliver.

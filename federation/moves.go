@@ -48,6 +48,8 @@ type Move struct {
 	From   string            `json:"from,omitzero"` // the region that was active, as the mover knew
 	Cause  Cause             `json:"cause,omitzero"`
 	Time   time.Time         `json:"time,omitzero"`
+	// Defaulted says that whoever asked for it named no region. The same request is then a repetition.
+	Defaulted bool `json:"defaulted,omitzero"`
 }
 
 func movesKey(ns names.Namespace) string { return keyOf(kindMoves, ns.Tenant, ns.Name) }
@@ -66,7 +68,7 @@ func readMoves(r policy.Record) (moves []Move, _ error) {
 		// Fields merge by the clock, so this one may be about a move that lost.
 		var told Move
 		if json.Unmarshal([]byte(r.Field(fieldMove+region)), &told) == nil && told.Number == m.Number {
-			m.From, m.Cause, m.Time = told.From, told.Cause, told.Time
+			m.From, m.Cause, m.Time, m.Defaulted = told.From, told.Cause, told.Time, told.Defaulted
 		}
 		moves = append(moves, m)
 	}
@@ -104,6 +106,12 @@ func (v *View) LastMoveTo(ns names.Namespace, region string) Move {
 // Activate makes one of the policy's regions the active one, under a new number
 // even if it is already. It refuses unless the move in force has the number after.
 func (c *Config) Activate(ctx context.Context, ns names.Namespace, after policy.MoveNumber, region string, why Cause) error {
+	return c.MakeMove(ctx, ns, after, Move{Region: region, Cause: why})
+}
+
+// MakeMove is Activate for all of a Move. It fills in the Number, From and Time.
+func (c *Config) MakeMove(ctx context.Context, ns names.Namespace, after policy.MoveNumber, m Move) error {
+	region := m.Region
 	return c.write(ctx, movesKey(ns), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		f, _ := v.Failover(ns)
 		switch active, governed := v.Active(ns); {
@@ -121,7 +129,8 @@ func (c *Config) Activate(ctx context.Context, ns names.Namespace, after policy.
 		if err != nil {
 			return r, err
 		}
-		return addMove(r, v.LastMove(ns), Move{Region: region, From: v.LastMove(ns).Region, Cause: why}, at)
+		m.From = v.LastMove(ns).Region
+		return addMove(r, v.LastMove(ns), m, at)
 	})
 }
 

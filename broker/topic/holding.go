@@ -16,8 +16,12 @@ func (t *Topic) Holding() federation.Holding {
 	defer t.mu.Unlock()
 	t.reconfigure()
 	start, end := t.log.Bounds()
-	return federation.Holding{
+	h := federation.Holding{
 		Topic: t.name, Entries: uint64(end - start), Bytes: t.log.Footprint().Bytes,
 		Clients: t.clientProducers() + t.subscriptions.Consumers(), Debts: t.replication.Debts(),
 	}
+	if t.quotas.clients != nil {
+		h.Refusal = t.quotas.clients.Error()
+	}
+	return h
 }

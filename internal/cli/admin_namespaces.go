@@ -34,6 +34,7 @@ func (a *admin) namespaces() *cobra.Command {
 	)
 	cmd.AddCommand(a.policies(namespaceHolder, namespacePolicyTable())...)
 	cmd.AddCommand(a.allowedClusters()...)
+	cmd.AddCommand(a.failoverPolicy()...)
 	cmd.AddCommand(a.properties(namespaceHolder)...)
 	return cmd
 }

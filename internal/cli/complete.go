@@ -45,7 +45,7 @@ func (r *restAPI) namesFor(placeholder, typed string) (offers []string) {
 	if domain, after, full := strings.Cut(typed, "://"); full {
 		scheme, rest = domain+"://", after
 	}
-	depth := map[string]int{"TENANT": 1, "NAMESPACE": 2, "TENANT/NAMESPACE": 2, "TOPIC": 3}[placeholder]
+	depth := map[string]int{"TENANT": 1, "NAMESPACE": 2, "TENANT/NAMESPACE": 2, "TOPIC": 3}[strings.Trim(placeholder, "[]")]
 	parts := strings.Split(rest, "/")
 	// A name that is not valid finds nothing, and so does a call that fails.
 	switch {

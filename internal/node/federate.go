@@ -8,6 +8,7 @@ import (
 	"parallax/federation/backfill"
 	"parallax/federation/control"
 	"parallax/federation/doctor"
+	"parallax/federation/failover"
 	"parallax/federation/membership"
 	"parallax/federation/status"
 	"parallax/federation/sync"
@@ -34,6 +35,12 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 	r.measure(api.Status)
 	api.Membership = membership.Start(ctx, membership.Options{Calls: calls, Federation: r.federation, Sync: syncer, Broker: r.broker, Log: r.log})
 	r.onStop(func() error { api.Membership.Close(); return nil })
+
+	api.Failover = failover.Start(ctx, failover.Options{
+		Calls: calls, Federation: r.federation, Sync: syncer, SyncOff: !r.options.Config.FederationSync, Broker: r.broker,
+		Bookies: r.bookiesInService, MaxMessageSize: r.options.Config.MaxMessageSize, Log: r.log,
+	})
+	r.onStop(func() error { api.Failover.Close(); return nil })
 
 	api.Trace = trace.New(calls, r.federation, r.broker.Look)
 	api.Doctor = doctor.New(doctor.Options{

@@ -24,3 +24,12 @@ func (r *Region) bookieStatus() (all []status.Bookie) {
 	}
 	return all
 }
+
+func (r *Region) bookiesInService() (n int) {
+	for _, m := range r.bookies.Members() {
+		if m.Standing == bookie.Active {
+			n++
+		}
+	}
+	return n
+}

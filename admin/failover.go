@@ -1,0 +1,109 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"parallax/federation"
+	"parallax/federation/failover"
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+)
+
+// linePatience is how long a move may take from one line of progress to the next.
+const linePatience = 5 * time.Minute
+
+func (h *handler) failoverRoutes() []route {
+	const get, post, del, ok, done = http.MethodGet, http.MethodPost, http.MethodDelete, http.StatusOK, http.StatusNoContent
+	const path = namespacePath + "/failover"
+	return []route{
+		{get, "/admin/v2/federation/failover", ok, h.listFailovers, []string{"tenant", "region"}},
+		{get, path, ok, h.getFailover, nil},
+		{post, path, done, h.spreading(h.setFailover), nil},
+		{del, path, done, h.spreading(h.removeFailover), nil},
+		{post, path + "/move", ok, h.move, nil},
+	}
+}
+
+func (h *handler) listFailovers(c *call) (any, error) {
+	return failover.List(h.config.View(), c.query.Get("tenant"), c.query.Get("region"))
+}
+
+func (h *handler) getFailover(c *call) (any, error) {
+	view := h.config.View()
+	if err := view.CheckNamespace(c.namespace); err != nil {
+		return nil, err
+	}
+	if _, set := view.Failover(c.namespace); !set {
+		return unset{}, nil
+	}
+	return failover.StateOf(view, c.namespace), nil
+}
+
+func (h *handler) setFailover(c *call) (any, error) {
+	var f policy.Failover
+	if _, err := c.read(formOf("setting of a failover policy", &f)); err != nil {
+		return nil, err
+	}
+	if h.failover != nil {
+		if err := h.failover.CheckSynced(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, h.config.SetFailover(c.ctx, c.namespace, f)
+}
+
+func (h *handler) removeFailover(c *call) (any, error) {
+	return nil, h.config.RemoveFailover(c.ctx, c.namespace)
+}
+
+func (h *handler) move(c *call) (any, error) {
+	if h.failover == nil {
+		return nil, fault.New(fault.Unsupported, "this process does not work with other regions")
+	}
+	q := failover.Request{Namespace: c.namespace}
+	var (
+		ackWait          int32
+		dryRun, progress bool
+	)
+	if err := c.readOptions(map[string]any{
+		"kind": &q.Cause, "to": &q.To, "from": &q.From, "after": &q.After, "force": &q.Force,
+		"ackWaitMillis": &ackWait, "dryRun": &dryRun, "progress": &progress,
+	}); err != nil {
+		return nil, err
+	}
+	switch q.AckWait = time.Duration(ackWait) * time.Millisecond; {
+	case q.Cause != federation.BySwitchover && q.Cause != federation.ByFailover:
+		return nil, fault.New(fault.BadRequest, `kind must be "switchover" or "failover", not %.100q`, q.Cause)
+	case dryRun && progress:
+		return nil, fault.New(fault.BadRequest, "a dry run has no progress")
+	case dryRun:
+		return h.failover.Assess(c.ctx, q)
+	case progress:
+		return streamed(func(w http.ResponseWriter) { h.streamMove(w, c, q) }), nil
+	}
+	return h.failover.Move(c.ctx, q, nil)
+}
+
+// streamMove sends a line of JSON for each step. A refusal that comes before the first has its usual status.
+func (h *handler) streamMove(w http.ResponseWriter, c *call, q failover.Request) {
+	response, begun := http.NewResponseController(w), false
+	send := func(line failover.Line) { // a client that has gone ends the call's context
+		if !begun {
+			w.Header().Set("Content-Type", "application/x-ndjson")
+			begun = true
+		}
+		_ = response.SetWriteDeadline(time.Now().Add(linePatience))
+		_ = json.NewEncoder(w).Encode(line)
+		_ = response.Flush()
+	}
+	switch result, err := h.failover.Move(c.ctx, q, func(step failover.Step) { send(failover.Line{Step: &step}) }); {
+	case err == nil:
+		send(failover.Line{Result: &result})
+	case begun:
+		send(failover.Line{Error: err.Error()})
+	default:
+		h.refuse(w, c.request, err)
+	}
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"fmt"
+
+	"parallax/federation"
+	"parallax/federation/failover"
+	"parallax/federation/status"
+)
+
+// moveReport is what switchover and failover print.
+type moveReport struct {
+	DryRun      bool                  `json:"dryRun"`
+	Moves       []failover.Result     `json:"moves,omitempty"`
+	Assessments []failover.Assessment `json:"assessments,omitempty"`
+	Failed      []failedMove          `json:"failed,omitempty"`
+	NoPolicy    []string              `json:"noPolicy,omitempty"`
+}
+
+type failedMove struct {
+	Namespace string `json:"namespace"`
+	Reason    string `json:"reason"`
+}
+
+func (r moveReport) describe() (lines []string) {
+	for _, m := range r.Moves {
+		lines = append(lines, describeMove(m)...)
+	}
+	for _, a := range r.Assessments {
+		lines = append(lines, describeAssessment(a)...)
+	}
+	for _, f := range r.Failed {
+		lines = append(lines, fmt.Sprintf("%s: %s", f.Namespace, f.Reason))
+	}
+	for _, ns := range r.NoPolicy {
+		lines = append(lines, ns+" has no failover policy, so nothing moves its consumers.")
+	}
+	if r.DryRun {
+		lines = append(lines, "Nothing was changed.")
+	}
+	return lines
+}
+
+// block is a line about a namespace, with details below it.
+type block []string
+
+func (b *block) add(format string, args ...any) { *b = append(*b, "  "+fmt.Sprintf(format, args...)) }
+
+func describeMove(r failover.Result) []string {
+	b := block{fmt.Sprintf("%s moved from %s to %s.", r.Namespace, r.From, r.To)}
+	switch {
+	case !r.Moved:
+		b = block{fmt.Sprintf("%s needs no move: %s.", r.Namespace, r.Needless)}
+	case r.Cause == federation.ByFailover:
+		b.add("What %s had not delivered is stranded there, and arrives once %[1]s reaches %s again.", r.From, r.To)
+	case r.HeldSeconds > 0:
+		b.add("%s and %s were held for %s.", counted(r.Held.Producers, "producer", "producers"), counted(r.Held.Consumers, "consumer", "consumers"), status.Span(r.HeldSeconds))
+	}
+	if r.Held.Unacked > 0 {
+		b.add("Not acknowledged within --ack-wait, and so delivered again: %s.", counted(r.Held.Unacked, "message", "messages"))
+	}
+	if r.Held.OpenChunks > 0 {
+		b.add("Left to finish in %s: %s.", r.To, counted(r.Held.OpenChunks, "chunked message", "chunked messages"))
+	}
+	for _, o := range r.Forced {
+		b.add("Forced: %s", o.Reason)
+	}
+	if len(r.Unaware) > 0 {
+		b.add("Not heard from, and told once reached: %s.", enumerate(r.Unaware))
+	}
+	return b
+}
+
+func describeAssessment(a failover.Assessment) []string {
+	if a.Needless != "" {
+		return []string{fmt.Sprintf("%s needs no move: %s.", a.Namespace, a.Needless)}
+	}
+	verb := "would move"
+	if !a.Possible {
+		verb = "would NOT move"
+	}
+	b := block{fmt.Sprintf("%s %s from %s to %s.", a.Namespace, verb, a.From, a.To)}
+	b.addSource(a)
+	switch {
+	case !a.Target.Healthy:
+		b.add("Target:      %s is not healthy", a.To)
+	case len(a.Target.Refusals) == 0:
+		b.add("Target:      %s is healthy, and would accept the traffic", a.To)
+	default:
+		b.add("Target:      %s is healthy, but would turn traffic away", a.To)
+	}
+	for _, why := range a.Target.Refusals {
+		b.add("  %s", why)
+	}
+	for _, o := range a.Obstacles {
+		if o.Forcible {
+			b.add("Needs --force: %s", o.Reason)
+		} else {
+			b.add("Refused:     %s", o.Reason)
+		}
+	}
+	return b
+}
+
+func (b *block) addSource(a failover.Assessment) {
+	s := a.Source
+	if s.Unknown != "" {
+		b.add("Stranded, repeated and unprotected: unknown, without the word of %s (%s)", a.From, s.Unknown)
+		return
+	}
+	owed := "nothing"
+	if u := s.Unconfirmed; u.Entries > 0 {
+		owed = fmt.Sprintf("%s (at most %s and %s), the oldest from %s ago", counted(u.Entries, "entry", "entries"),
+			counted(u.Messages, "message", "messages"), status.Size(float64(u.Bytes)), status.Span(u.Seconds))
+	}
+	if s.Partial {
+		owed += ", in the topics that are loaded"
+	}
+	switch {
+	case a.Cause == federation.BySwitchover:
+		b.add("Stranded:    nothing; to be delivered first: %s", owed)
+		b.add("Repeated:    only what consumers do not acknowledge within --ack-wait")
+	case s.PendingAcks == 0:
+		b.add("Stranded:    %s", owed)
+		b.add("Repeated:    nothing that was acknowledged")
+	default:
+		b.add("Stranded:    %s", owed)
+		b.add("Repeated:    what %s cover, which %s has not confirmed", counted(s.PendingAcks, "ack", "acks"), a.To)
+	}
+	b.add("Unprotected: %d of %s", s.Exposed, counted(s.Subscriptions, "subscription", "subscriptions"))
+	for _, p := range s.Unprotected {
+		b.add("  %q of %s: %s", p.Subscription, p.Topic, p.Reason)
+	}
+	if more := s.Exposed - len(s.Unprotected); more > 0 {
+		b.add("  and %d more", more)
+	}
+}
