@@ -32,6 +32,7 @@ func (b *Broker) Collect(s *telemetry.Scrape) {
 	b.metrics.Collect(s, topics)
 	b.schemas.Collect(s)
 	b.collectTenants(s, topics)
+	b.collectReadiness(s, bundles, topics)
 
 	s.Gauge(&notLoaded, s.Labels(), float64(max(existing-len(topics), 0)))
 	s.Gauge(&connections, s.Labels("role", "broker"), float64(b.server.Connections()))

@@ -24,7 +24,7 @@ type share struct {
 	Tally   tally.Tally  `json:"tally"`
 }
 
-// Survey adds up the links of the region's topics, from the brokers' memories.
+// Survey adds up the links of the region's topics, and what a failover would cost, from the brokers' memories.
 // It waits for the other brokers until ctx ends, and names those that were silent.
 func (b *Broker) Survey(ctx context.Context, scope tally.Scope) (s tally.Survey) {
 	members := b.Brokers()
@@ -73,6 +73,7 @@ func (b *Broker) surveyHere(ctx context.Context, scope tally.Scope) *share {
 		s.Broker.NotReady = err.Error()
 	}
 	view, now := b.opts.Federation.View(), time.Now()
+	costing := b.newCosting(view)
 	for _, bun := range b.heldBundles() {
 		if ns := bun.name.Namespace; !scope.Covers(ns) || !view.HasNamespace(ns) {
 			continue
@@ -90,8 +91,11 @@ func (b *Broker) surveyHere(ctx context.Context, scope tally.Scope) *share {
 				b.metrics.Follow(t)
 			}
 			enterOutflow(&s.Tally, t.Name().String(), flow)
+			costing.enterFresh(t)
 		}
 	}
+	s.Broker.Silent = !costing.settle(ctx, now.Add(checkPatience))
+	s.Tally.Costs = costing.costs
 	return s
 }
 

@@ -38,6 +38,20 @@ func (v *verdict) failover() {
 	v.lostActives()
 	v.withoutTargets()
 	v.unprotected()
+	v.outvoted()
+}
+
+// outvoted notes the automatic policies of a federation in which the survivors of a loss are no majority.
+func (v *verdict) outvoted() {
+	var automatic []string
+	for _, r := range v.Failover {
+		if r.Policy != nil && r.Policy.Automatic {
+			automatic = append(automatic, r.Namespace)
+		}
+	}
+	if len(automatic) > 0 && len(v.Regions) < 3 {
+		v.note("Failover of %s cannot be automatic: that takes a majority of the regions, so there must be at least three.", few(automatic))
+	}
 }
 
 func (v *verdict) readiness(namespace string, answered []string) Readiness {

@@ -131,3 +131,12 @@ func TestWithoutAPolicyOnlyReplicatedSubscriptionsAreJudged(t *testing.T) {
 	require.Equal(t, Unprotected, r.Failover[0].Targets[0].State)
 	require.Equal(t, []string{"Some replicated subscriptions of acme/orders could miss messages in another region."}, r.Notes)
 }
+
+func TestTwoRegionsCannotFailOverAutomatically(t *testing.T) {
+	found, west, _ := governedPair()
+	require.Empty(t, judge("west", found).Notes)
+	west.Namespaces[orders].Policy.Automatic = true
+	require.Contains(t, judge("west", found).Notes[0], "Failover of acme/orders cannot be automatic")
+	found["north"] = &finding{direct: Contact{Silent, "no answer"}}
+	require.Empty(t, judge("west", found).Notes)
+}
