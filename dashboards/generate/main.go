@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 )
 
-var boards = []board{federation, link, region}
+var boards = []board{federation, link, region, failover}
 
 func main() {
 	log.SetFlags(0)

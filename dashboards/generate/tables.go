@@ -163,7 +163,7 @@ func (m matrix) builder() *dashboard.PanelBuilder {
 
 // alerts lists the firing alerts that have the given labels.
 func alerts(labels string) table {
-	const by = "alertname, severity, cluster, remote_cluster, instance"
+	const by = "alertname, severity, cluster, remote_cluster, namespace, instance"
 	return table{
 		title: "Firing alerts", about: "Each has a section of its name in docs/runbook.md.", empty: "None",
 		keys: []key{
@@ -171,6 +171,7 @@ func alerts(labels string) table {
 			{label: "severity", title: "Severity"},
 			regionKey,
 			{label: "remote_cluster", title: "Peer"},
+			namespaceKey,
 			{label: "instance", title: "Process"},
 		},
 		columns:     []column{{expr: `group by (` + by + `) (ALERTS{alertstate="firing", alertname=~"Parallax.+", ` + labels + `})`}},
@@ -179,7 +180,8 @@ func alerts(labels string) table {
 }
 
 var (
-	regionKey  = key{"cluster", "Region", toRegion("${__data.fields.cluster}")}
-	topicKey   = key{label: "topic", title: "Topic"}
-	processKey = key{label: "instance", title: "Process"}
+	regionKey    = key{"cluster", "Region", toRegion("${__data.fields.cluster}")}
+	namespaceKey = key{label: "namespace", title: "Namespace"}
+	topicKey     = key{label: "topic", title: "Topic"}
+	processKey   = key{label: "instance", title: "Process"}
 )

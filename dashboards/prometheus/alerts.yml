@@ -50,6 +50,43 @@ groups:
           summary: "{{ $labels.cluster }} will never get some entries of {{ $labels.remote_cluster }}."
           runbook: docs/runbook.md#parallaxentriesmissed
 
+  - name: parallax-failover
+    rules:
+      - alert: ParallaxFailoverActiveLost
+        expr: max by (namespace) (parallax_failover_active) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No region that answers is the active one for {{ $labels.namespace }}."
+          runbook: docs/runbook.md#parallaxfailoveractivelost
+
+      - alert: ParallaxFailoverTwoActive
+        expr: sum by (namespace) (max by (cluster, namespace) (parallax_failover_active)) > 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} regions each serve {{ $labels.namespace }} as its active one."
+          runbook: docs/runbook.md#parallaxfailovertwoactive
+
+      # A target is ready if every broker says so. One ready target is enough.
+      - alert: ParallaxFailoverNotReady
+        expr: |
+          max by (cluster, namespace) (min by (cluster, namespace, remote_cluster) (parallax_failover_ready)) == 0
+          and on (cluster, namespace) parallax_failover_active == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "No region is ready to take {{ $labels.namespace }} over from {{ $labels.cluster }}."
+          runbook: docs/runbook.md#parallaxfailovernotready
+
+      - alert: ParallaxFailoverUnprotected
+        expr: sum by (cluster, namespace, remote_cluster) (parallax_failover_unprotected_subscriptions) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} subscription(s) of {{ $labels.namespace }} could miss messages after a move from {{ $labels.cluster }} to {{ $labels.remote_cluster }}."
+          runbook: docs/runbook.md#parallaxfailoverunprotected
+
   - name: parallax-configuration
     rules:
       - alert: ParallaxSyncHeldUp

@@ -417,3 +417,59 @@ tests:
             exp_annotations:
               summary: 1 ledger(s) of west have lost confirmed messages.
               runbook: docs/runbook.md#parallaxledgersdamaged
+
+  - name: the active region is lost, the other takes over, and the first returns cut off
+    interval: 1m
+    input_series:
+      - {series: 'parallax_failover_active{cluster="west", namespace="acme/orders", instance="a"}', values: 1 stale _ _ 1 1 1 0}
+      - {series: 'parallax_failover_active{cluster="west", namespace="acme/orders", instance="b"}', values: 1 stale _ _ 1 1 1 0}
+      - {series: 'parallax_failover_active{cluster="east", namespace="acme/orders"}', values: 0 0 0 1 1 1 1 1}
+    alert_rule_test:
+      - {alertname: ParallaxFailoverActiveLost, eval_time: 1m}
+      - alertname: ParallaxFailoverActiveLost
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: acme/orders}
+            exp_annotations:
+              summary: No region that answers is the active one for acme/orders.
+              runbook: docs/runbook.md#parallaxfailoveractivelost
+      - {alertname: ParallaxFailoverActiveLost, eval_time: 3m}
+      - {alertname: ParallaxFailoverTwoActive, eval_time: 5m}
+      - alertname: ParallaxFailoverTwoActive
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: acme/orders}
+            exp_annotations:
+              summary: 2 regions each serve acme/orders as its active one.
+              runbook: docs/runbook.md#parallaxfailovertwoactive
+      - {alertname: ParallaxFailoverTwoActive, eval_time: 7m}
+
+  - name: one namespace has no ready target, one has one of two, and one has no policy
+    interval: 1m
+    input_series:
+      - {series: 'parallax_failover_active{cluster="west", namespace="acme/orders"}', values: 1+0x15}
+      - {series: 'parallax_failover_ready{cluster="west", namespace="acme/orders", remote_cluster="east", instance="a"}', values: 1+0x15}
+      - {series: 'parallax_failover_ready{cluster="west", namespace="acme/orders", remote_cluster="east", instance="b"}', values: 0+0x15}
+      - {series: 'parallax_failover_active{cluster="west", namespace="acme/bills"}', values: 1+0x15}
+      - {series: 'parallax_failover_ready{cluster="west", namespace="acme/bills", remote_cluster="east"}', values: 0+0x15}
+      - {series: 'parallax_failover_ready{cluster="west", namespace="acme/bills", remote_cluster="north"}', values: 1+0x15}
+      - {series: 'parallax_failover_ready{cluster="west", namespace="acme/logs", remote_cluster="east"}', values: 0+0x15}
+      - {series: 'parallax_failover_unprotected_subscriptions{cluster="west", namespace="acme/orders", remote_cluster="east", instance="a"}', values: 0+0x15}
+      - {series: 'parallax_failover_unprotected_subscriptions{cluster="west", namespace="acme/orders", remote_cluster="east", instance="b"}', values: 2+0x15}
+    alert_rule_test:
+      - {alertname: ParallaxFailoverUnprotected, eval_time: 4m}
+      - alertname: ParallaxFailoverUnprotected
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west, namespace: acme/orders, remote_cluster: east}
+            exp_annotations:
+              summary: 2 subscription(s) of acme/orders could miss messages after a move from west to east.
+              runbook: docs/runbook.md#parallaxfailoverunprotected
+      - {alertname: ParallaxFailoverNotReady, eval_time: 14m}
+      - alertname: ParallaxFailoverNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west, namespace: acme/orders}
+            exp_annotations:
+              summary: No region is ready to take acme/orders over from west.
+              runbook: docs/runbook.md#parallaxfailovernotready

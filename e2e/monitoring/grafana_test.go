@@ -61,7 +61,12 @@ func readBoards(t *testing.T) (boards []board) {
 type choice map[string]string
 
 func (c choice) fill(text string) string {
-	return os.Expand(text, func(name string) string { return c[name] })
+	return os.Expand(text, func(name string) string {
+		if name == "1" { // label_replace's, which Grafana leaves alone
+			return "$1"
+		}
+		return c[name]
+	})
 }
 
 func (c choice) with(name, value string) choice {

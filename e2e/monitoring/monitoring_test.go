@@ -24,6 +24,10 @@ func TestPrometheusWatchesAFederation(t *testing.T) {
 		jobs["broker"] = append(jobs["broker"], c.Nodes()[:len(c.Brokers)]...)
 		jobs["bookie"] = append(jobs["bookie"], c.Nodes()[len(c.Brokers):]...)
 	}
+	// Another namespace has the policy, since the gateways would take all of its clients to one region.
+	const governed = harness.Tenant + "/governed"
+	west.CreateNamespace(governed, "west", "east")
+	west.Operate("admin", "namespaces", "set-failover", governed, "--regions", "west,east")
 	p := startPrometheus(t, jobs)
 
 	// Traffic starts after the first scrape, so that every rate has something to measure.
