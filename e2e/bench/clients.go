@@ -45,7 +45,7 @@ func (p *pair) newPublisher(site *harness.Site, w workload) *publisher {
 	buffers := make([]byte, payloadBuffers*payloadSize)
 	_, _ = rand.Read(buffers) // never fails
 	producer := site.Producer(pulsar.ProducerOptions{
-		Topic: topic, DisableBatching: !w.batched, MaxPendingMessages: maxPending, SendTimeout: sendTimeout,
+		Topic: p.topic, DisableBatching: !w.batched, MaxPendingMessages: maxPending, SendTimeout: sendTimeout,
 	})
 	return &publisher{p, w, producer, buffers, make(chan error, 1), make(chan struct{})}
 }
@@ -92,8 +92,12 @@ func (p *publisher) finish() {
 	p.producer.Close()
 }
 
-func (p *pair) subscribe() pulsar.Consumer {
-	return p.to.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: subscription, ReceiverQueueSize: receiverQueue})
+func (p *pair) subscribe(w workload) pulsar.Consumer {
+	options := pulsar.ConsumerOptions{Topic: p.topic, SubscriptionName: subscription, ReceiverQueueSize: receiverQueue, ReplicateSubscriptionState: p.replicated}
+	if w.ackEach {
+		options.Type = pulsar.Shared
+	}
+	return p.to.Subscribe(options)
 }
 
 // consume receives one run's messages and fails unless each is the next. For a
@@ -120,8 +124,15 @@ func (p *pair) consume(consumer pulsar.Consumer, w workload) (delays []time.Dura
 		if w.interval > 0 {
 			delays = append(delays, time.Since(p.began)-time.Duration(binary.BigEndian.Uint64(payload[sentAt:])))
 		}
+		if w.ackEach {
+			if err := consumer.Ack(message); err != nil {
+				p.t.Fatalf("acknowledging message %d: %v", want, err)
+			}
+		}
 		if (i+1)%ackEvery == 0 || i+1 == w.messages {
-			require.NoError(p.t, consumer.AckCumulative(message))
+			if !w.ackEach {
+				require.NoError(p.t, consumer.AckCumulative(message))
+			}
 			stuck.Reset(harness.Patience)
 		}
 	}
@@ -130,7 +141,10 @@ func (p *pair) consume(consumer pulsar.Consumer, w workload) (delays []time.Dura
 
 // finish checks that nothing follows the run's last message, and closes the consumer.
 func (p *pair) finish(consumer pulsar.Consumer) {
-	p.a.WaitLink(topic, p.b, harness.Drained)
-	p.b.WaitBacklog(topic, subscription, 0)
+	p.a.WaitLink(p.topic, p.b, harness.Drained)
+	p.to.WaitBacklog(p.topic, subscription, 0)
+	if p.replicated {
+		p.b.WaitBacklog(p.topic, subscription, 0)
+	}
 	consumer.Close()
 }

@@ -17,6 +17,10 @@
 // It runs directly and through them by turns, and gives one rate as a share of
 // the other. The regions replicate to each other directly in both.
 //
+// The replicated-subscription workload has its consumer on A. It runs on a topic
+// whose subscription is replicated to B and on one whose subscription is not, by
+// turns, and gives one rate as a share of the other. The messages cross in both.
+//
 // The fault workloads run brokers, bookies and Consul with default settings, and
 // stock clients with their default pauses between reconnects.
 //
@@ -45,9 +49,9 @@ func main() {
 	for _, f := range faults {
 		all = append(all, f.name)
 	}
-	all = append(all, throughGateway.name, tenantsName, statusName)
+	all = append(all, throughGateway.name, subscriptionsName, tenantsName, statusName)
 	chosen := flag.String("workloads", strings.Join(all, ","), "the workloads to run, separated by commas")
-	messages := flag.Int("messages", 0, "messages in each run of a replication or gateway workload (default: each workload's own count)")
+	messages := flag.Int("messages", 0, "messages in each run of a replication, gateway or subscription workload (default: each workload's own count)")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		usage("unexpected argument %q", flag.Arg(0))
@@ -67,6 +71,10 @@ func main() {
 			usage("no workload is called %q", name)
 		case name == throughGateway.name:
 			reports = append(reports, sized(throughGateway).compareWithDirect)
+		case name == subscriptionsName:
+			for _, w := range ackingWorkloads {
+				reports = append(reports, sized(w).compareWithLocal)
+			}
 		case name == tenantsName:
 			reports = append(reports, compareTenants)
 		case name == statusName:

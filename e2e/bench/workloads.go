@@ -12,6 +12,7 @@ type workload struct {
 	run      func(*pair, workload) result
 
 	batched   bool
+	ackEach   bool          // on a Shared subscription, instead of cumulatively
 	interval  time.Duration // between messages; 0 is as fast as they are confirmed
 	roundTrip time.Duration // that the relay adds
 }
@@ -36,17 +37,19 @@ type pair struct {
 	federation *harness.Federation
 	a, b       *harness.Region
 	from, to   *harness.Site // where the producer reaches A, and the consumer B
-	began      time.Time     // payloads carry their time since this
-	next       uint64        // the number of the next run's first message
+	topic      string
+	replicated bool      // whether the subscription is
+	began      time.Time // payloads carry their time since this
+	next       uint64    // the number of the next run's first message
 }
 
 func newPair(t harness.T, w workload) *pair {
 	f := harness.Federate(t, nil, "a", "b")
-	p := &pair{t: t, federation: f, a: f.Regions[0], b: f.Regions[1], began: time.Now()}
+	p := &pair{t: t, federation: f, a: f.Regions[0], b: f.Regions[1], topic: topic, began: time.Now()}
 	p.from, p.to = p.a.Site, p.b.Site
 	f.Relay(p.a, p.b).Delay(w.roundTrip / 2)
 	f.Relay(p.b, p.a).Delay(w.roundTrip / 2)
-	p.subscribe().Close() // the subscription holds what arrives while it has no consumer
+	p.subscribe(w).Close() // the subscription holds what arrives while it has no consumer
 	return p
 }
 
@@ -69,8 +72,8 @@ func (p *pair) cpu() time.Duration { return p.a.Process().Usage().CPU + p.b.Proc
 
 // live times messages from the first publish on A to the last receive on B.
 func (p *pair) live(w workload) result {
-	consumer, publisher := p.subscribe(), p.newPublisher(p.from, w)
-	p.a.WaitLink(topic, p.b, harness.Drained)
+	consumer, publisher := p.subscribe(w), p.newPublisher(p.from, w)
+	p.a.WaitLink(p.topic, p.b, harness.Drained)
 
 	cpu, start := p.cpu(), time.Now()
 	publisher.start()
@@ -95,7 +98,7 @@ func (p *pair) catchUp(w workload) result {
 	owed := int64(w.messages)
 	for progressed := time.Now(); owed > 0; {
 		time.Sleep(backlogPoll)
-		left := p.a.Stats(topic).Replication[p.b.Name].ReplicationBacklog
+		left := p.a.Stats(p.topic).Replication[p.b.Name].ReplicationBacklog
 		if left == int64(w.messages) {
 			cpu, start = p.cpu(), time.Now() // the link has yet to be redialled
 		}
@@ -107,7 +110,7 @@ func (p *pair) catchUp(w workload) result {
 	}
 	r := result{elapsed: time.Since(start), cpu: p.cpu() - cpu}
 
-	consumer := p.subscribe()
+	consumer := p.subscribe(w)
 	p.consume(consumer, w)
 	p.finish(consumer)
 	return r
