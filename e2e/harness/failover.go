@@ -63,9 +63,9 @@ func (r *Site) TryOperate(args ...string) Result {
 func (f *Failover) Gateway(r *Region) *Gateway { return f.Gateways[slices.Index(f.Regions, r)] }
 
 // Switchover runs `parallax switchover` through a gateway, and returns what it printed.
-func (f *Failover) Switchover(to *Region) string {
+func (f *Failover) Switchover(to *Region, flags ...string) string {
 	f.t.Helper()
-	return f.Front.Operate("switchover", Namespace, "--to", to.Name)
+	return f.Front.Operate(append([]string{"switchover", Namespace, "--to", to.Name}, flags...)...)
 }
 
 // Lose ends a region and its gateway at one moment, as kill -9 does.

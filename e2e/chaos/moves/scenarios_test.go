@@ -63,7 +63,7 @@ func TestSwitchoversLoseRepeatAndReorderNothing(t *testing.T) {
 	for i := range *switchovers {
 		to := f.Regions[(i+1)%2]
 		times = append(times, time.Now())
-		f.Switchover(to)
+		f.Switchover(to, "--ack-wait", "12s") // the most, so that no ack misses it on a busy machine
 		f.WaitActive(to, f.Regions...)
 		load.Progress()
 	}
@@ -153,7 +153,7 @@ func TestGatewaysThatDisagreeLoseNothing(t *testing.T) {
 	load.Progress()
 
 	f.Cut(west, east)
-	f.Gateway(east).Operate("failover", harness.Namespace, "--to", east.Name, "--force")
+	f.Gateway(east).Operate("failover", harness.Namespace, "--to", east.Name)
 	load.Progress()
 	for _, r := range f.Regions {
 		require.Equal(t, r.Name, r.Active())

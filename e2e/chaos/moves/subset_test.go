@@ -59,7 +59,7 @@ func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 3))
 	for move := range 3 {
 		if move > 0 {
-			f.Switchover(f.Regions[move%2])
+			f.Switchover(f.Regions[move%2], "--ack-wait", "10ms") // no more will come
 		}
 		harness.Send(t, single, next(0))
 		messages, numbers := receiveThrough(t, consumer, sent-1)
