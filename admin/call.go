@@ -32,7 +32,7 @@ type call struct {
 var switches = []string{
 	"applied", "authoritative", "backfill", "checkAllowAutoCreation", "compareTopicPartitions", "createLocalTopicOnly", "deleteSchema",
 	"dryRun", "excludeConsumers", "excludePublishers", "force", "getPreciseBacklog", "includeSystemTopic", "isGlobal", "perPartition",
-	"getEarliestTimeInBacklog", "metadata", "prune", "subscriptionBacklogSize", "unload", "updateLocalTopicOnly",
+	"getEarliestTimeInBacklog", "metadata", "prune", "replicated", "subscriptionBacklogSize", "unload", "updateLocalTopicOnly",
 }
 
 func (h *handler) parse(r *http.Request, rt route, path string) (*call, error) {

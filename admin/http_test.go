@@ -185,7 +185,7 @@ func TestSubscriptions(t *testing.T) {
 		{"GET " + topic + "/subscriptions", "", 200, `[]`},
 		{"DELETE " + sub + "?force=false", "", 404, `"s"`},
 		{"POST " + sub + "/resetcursor/0", "", 404, `"s"`},
-		{"PUT " + sub + "?replicated=true", "", 501, "replicated=true"},
+		{"PUT " + sub + "?replicated=perhaps", "", 400, "true or false"},
 		{"PUT " + sub, `{"ledgerId":1}`, 400, "both ledgerId and entryId"},
 		{"PUT " + sub, `{"ledgerId":1,"entryId":1,"excluded":true}`, 501, "excluded"},
 		{"PUT " + topic + "/subscription/pulsar.repl.east", "", 412, "belong to replication"},

@@ -17,6 +17,7 @@ var onStored = [...]struct{ path, what string }{
 	{"/subscription/{subscription}/skip", "skipping messages"},
 	{"/subscription/{subscription}/expireMessages", "expiring messages"},
 	{"/subscription/{subscription}/position", "peeking at messages"},
+	{"/subscription/{subscription}/replicatedSubscriptionStatus", "replicating a subscription"},
 	{"/all_subscription/", "expiring messages"},
 	{"/ledger/", "reading a message"},
 	{"/examinemessage", "reading a message"},

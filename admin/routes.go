@@ -119,10 +119,12 @@ func (h *handler) routes() []route {
 		{get, topicPath + "/partitioned-stats", ok, owner(h.getPartitionedStats), append([]string{"perPartition"}, stats...)},
 
 		{get, topicPath + "/subscriptions", ok, owner(h.listSubscriptions), nil},
-		{put, subscriptionPath, done, owner(h.createSubscription), nil},
+		{put, subscriptionPath, done, owner(h.createSubscription), []string{"replicated"}},
 		{del, subscriptionPath, done, owner(h.deleteSubscription), forced},
 		{get, subscriptionPath + "/properties", ok, owner(h.getSubscriptionProperties), nil},
 		{put, subscriptionPath + "/properties", done, owner(h.setSubscriptionProperties), nil},
+		{get, replicatedPath, ok, owner(h.getReplicated), nil},
+		{post, replicatedPath, done, owner(h.setReplicated), nil},
 		{post, subscriptionPath + "/resetcursor", done, owner(h.resetToID), nil},
 		{post, subscriptionPath + "/resetcursor/{time}", done, owner(h.resetToTime), nil},
 	}

@@ -22,7 +22,11 @@ func (h *handler) createSubscription(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, h.broker.CreateSubscription(c.ctx, c.topic, c.subscription, subscription.Start{ID: id}, properties)
+	create := h.broker.CreateSubscription
+	if c.on("replicated") {
+		create = h.broker.CreateReplicatedSubscription
+	}
+	return nil, create(c.ctx, c.topic, c.subscription, subscription.Start{ID: id}, properties)
 }
 
 func (h *handler) deleteSubscription(c *call) (any, error) {
@@ -119,5 +123,5 @@ func readMessageID(c *call, fields map[string]any) (*entry.ID, error) {
 	case ledgerID == nil || entryID == nil:
 		return nil, fault.New(fault.BadRequest, "a message id needs both ledgerId and entryId")
 	}
-	return &entry.ID{Ledger: *ledgerID, Entry: *entryID}, nil
+	return new(entry.ID{Ledger: *ledgerID, Entry: *entryID}.Unmoved()), nil
 }

@@ -33,7 +33,7 @@ const (
 	ExposedLocal         Exposure = "not-replicated"      // the subscription is not replicated
 	ExposedTopicLocal    Exposure = "topic-not-there"     // the region is not among the topic's clusters
 	ExposedNoPolicy      Exposure = "no-failover-policy"  // Exclusive or Failover, and message ids would not rise across a move
-	ExposedMissing       Exposure = "subscription-absent" // the region has the topic without the subscription
+	ExposedMissing       Exposure = "subscription-absent" // the region lacks the subscription, or has deleted the topic
 	ExposedElsewhere     Exposure = "addressed-elsewhere" // or published before the region was added, and not backfilled
 	ExposedGone          Exposure = "gone-there"          // trimmed, wiped, given up on the way, or expired or skipped there
 	ExposedBackfilling   Exposure = "backfilling"         // a backfill may yet bring the entries

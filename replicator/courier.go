@@ -54,6 +54,7 @@ type courier struct {
 	announced uint64 // the last that later entries wait for
 	greeted   uint64 // the last that was a handshake, which all entries wait for
 	confirmed uint64 // the peer has merged and checkpointed an update made after this one
+	tried     uint64 // an attempt made after this one has ended, well or not
 
 	cleared entry.Offset // entries before it wait for no announcement
 	told    string       // the identity of the region that last confirmed an update
@@ -153,6 +154,13 @@ func (c *courier) toldIdentity() string {
 	return c.told
 }
 
+// owes reports whether the peer has yet to confirm the state.
+func (c *courier) owes() bool {
+	c.post.mu.Lock()
+	defer c.post.mu.Unlock()
+	return c.confirmed < c.asked
+}
+
 // ask needs post.mu held.
 func (c *courier) ask(urgent bool) {
 	if c.post.subscriptions == nil {
@@ -225,7 +233,7 @@ func (c *courier) conclude(a attempt) (more bool, failures int) {
 		close(c.moved)
 		c.moved = nil
 	}
-	if c.trouble = a.err; a.err != nil {
+	if c.tried, c.trouble = a.asked, a.err; a.err != nil {
 		c.leaveWay()
 		if c.failures++; c.failures == complaintAfter && statusOf(a.err) == Refused {
 			c.link.set.logger().Warn("a peer refuses the state of replicated subscriptions; it keeps trying",
@@ -259,7 +267,7 @@ func (l *link) afterUpdate(a attempt) {
 	}
 }
 
-// connection returns the courier's way to the peer, which it finds if it has none.
+// connection returns the courier's way to the peer, which it finds if it has none. Only its worker calls it.
 func (c *courier) connection(ctx context.Context) (*client.Conn, error) {
 	c.post.mu.Lock()
 	conn := c.way.conn

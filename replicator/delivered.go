@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 
 	"parallax/internal/fault"
@@ -21,11 +22,11 @@ func (s *Set) AwaitDelivered(ctx context.Context, remote string) error {
 	l.sending().connectNow()
 	s.mu.Unlock()
 
-	asked := l.courier.rush()
+	asked := l.courier.rush(true)
 	if err := l.awaitEntries(ctx, last); err != nil {
 		return err
 	}
-	return l.courier.await(ctx, asked)
+	return l.courier.await(ctx, asked, true)
 }
 
 // awaitEntries takes Set.mu itself.
@@ -72,31 +73,38 @@ func (l *link) errStopped() error {
 	return fault.New(fault.Unavailable, "the link of %s to %s has ended: the topic is being unloaded, or its clusters have changed", l.set.topic, l.remote)
 }
 
-// rush has what is unconfirmed sent at once, also to a peer that has deleted
-// the topic, and returns the number that await must see confirmed.
-func (c *courier) rush() (asked uint64) {
+// rush has what is unconfirmed sent at once, and returns the number that await
+// must see confirmed. With create, that goes for a peer that has deleted the topic too.
+func (c *courier) rush(create bool) (asked uint64) {
 	c.post.mu.Lock()
 	defer c.post.mu.Unlock()
-	if c.absent || c.confirmed < c.asked {
-		c.ask(false)
-		c.changed = c.asked
+	if create && c.absent || c.confirmed < c.asked {
+		if c.ask(false); create {
+			c.changed = c.asked
+		}
 		c.hasten()
 	}
 	return c.asked
 }
 
-func (c *courier) await(ctx context.Context, asked uint64) error {
+// flush is one attempt to have the peer confirm the state as of now.
+func (c *courier) flush(ctx context.Context, create bool) error {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	return c.await(ctx, c.rush(create), false)
+}
+
+// await returns once an update is confirmed. Unless it is to persist, one failed attempt ends it.
+func (c *courier) await(ctx context.Context, asked uint64, persist bool) error {
 	l := c.link
 	c.post.mu.Lock()
 	defer c.post.mu.Unlock()
 	for c.confirmed < asked {
 		switch {
-		case ctx.Err() != nil && c.trouble != nil:
-			return fault.New(fault.Unavailable, "%s has yet to confirm the subscriptions of %s: %v", l.remote, l.set.topic, c.trouble)
-		case ctx.Err() != nil:
-			return fault.New(fault.Unavailable, "%s has yet to confirm the subscriptions of %s: %w", l.remote, l.set.topic, ctx.Err())
 		case l.life.Err() != nil:
 			return l.errStopped()
+		case ctx.Err() != nil || !persist && c.tried >= asked:
+			return fault.New(fault.Unavailable, "%s has yet to confirm the subscriptions of %s: %v", l.remote, l.set.topic, cmp.Or(c.trouble, ctx.Err()))
 		case c.moved == nil:
 			c.moved = make(chan struct{})
 		}

@@ -19,7 +19,8 @@ var thirdPartyWaits = [...]time.Duration{200 * time.Millisecond, 800 * time.Mill
 
 // Protection asks a region what it holds, and judges by that each replicated
 // subscription that has one of these cursors. It reads the headers of the
-// backlog, here and there. What cannot be found out is unprotected.
+// backlog, here and there. What cannot be found out is unprotected. A region
+// that has deleted the topic is given it again, as it would be by a switchover.
 func (s *Set) Protection(ctx context.Context, remote string, cursors []*topiclog.Cursor) []federation.Protection {
 	s.mu.Lock()
 	l := s.link(remote)
@@ -27,7 +28,7 @@ func (s *Set) Protection(ctx context.Context, remote string, cursors []*topiclog
 	if l == nil {
 		return s.unlinked(remote, cursors)
 	}
-	return l.withPendingAcks(l.check(ctx, cursors))
+	return l.withPendingAcks(l.check(ctx, cursors, true))
 }
 
 func (s *Set) unlinked(remote string, cursors []*topiclog.Cursor) []federation.Protection {
@@ -47,20 +48,20 @@ func (s *Set) verdicts(remote string, cursors []*topiclog.Cursor, cause federati
 }
 
 // check remembers its verdicts for KnownProtection. It takes Set.mu itself.
-func (l *link) check(ctx context.Context, cursors []*topiclog.Cursor) []federation.Protection {
+func (l *link) check(ctx context.Context, cursors []*topiclog.Cursor, create bool) []federation.Protection {
 	if len(cursors) == 0 {
 		return nil
 	}
 	began, basis := time.Now(), l.basis()
 	_, end := l.set.log.Bounds()
-	all, err := l.judge(ctx, cursors, end)
+	all, err := l.judge(ctx, cursors, end, create)
 	for _, wait := range thirdPartyWaits {
 		if !slices.ContainsFunc(all, func(p federation.Protection) bool { return p.Cause == federation.ExposedAwaitingThird }) {
 			break
 		}
 		select {
 		case <-time.After(wait):
-			all, err = l.judge(ctx, cursors, end)
+			all, err = l.judge(ctx, cursors, end, create)
 		case <-ctx.Done():
 		}
 	}
@@ -77,10 +78,14 @@ func (l *link) unknown(cursors []*topiclog.Cursor, cause error) []federation.Pro
 	return l.set.verdicts(l.remote, cursors, federation.ExposedUnknown, fmt.Sprintf("what %s has of it is not known: %v", l.remote, cause))
 }
 
+func (l *link) topicAbsent(cursors []*topiclog.Cursor) []federation.Protection {
+	return l.set.verdicts(l.remote, cursors, federation.ExposedMissing, l.remote+" has deleted the topic, and gets it again with the next message or ack")
+}
+
 // judge looks at the entries before end, which were stored before the peer is asked.
-func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.Offset) ([]federation.Protection, error) {
+func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.Offset, create bool) ([]federation.Protection, error) {
 	set := l.set
-	if err := l.courier.flush(ctx); err != nil {
+	if err := l.courier.flush(ctx, create); err != nil {
 		return nil, err
 	}
 	// What is confirmed after this may be missing from the report, and is still safe.
@@ -88,8 +93,8 @@ func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.
 	v := viewpoint{local: set.local, remote: l.remote, lane: l.id, settled: l.settled(), backfilling: l.history != nil}
 	set.mu.Unlock()
 	report, err := l.inquire(ctx)
-	if err != nil {
-		return nil, err
+	if report == nil {
+		return l.topicAbsent(cursors), err
 	}
 	set.mu.Lock()
 	if v.settled = max(v.settled, l.expired); l.diverged {
@@ -107,7 +112,7 @@ func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.
 	}
 	all, theirs := set.verdicts(l.remote, cursors, "", ""), make([]*SubscriptionReport, len(cursors))
 	for i, c := range cursors {
-		if theirs[i] = byName[c.Name()]; theirs[i] == nil && report != nil {
+		if theirs[i] = byName[c.Name()]; theirs[i] == nil {
 			all[i].Protected, all[i].Cause = false, federation.ExposedMissing
 			all[i].Reason = l.remote + " has the topic, and no replicated subscription of this name"
 		}
@@ -115,7 +120,8 @@ func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.
 	err = set.scanBacklog(ctx, cursors, end, func(entry.Stored) {}, func(i int, e entry.Stored) {
 		p := &all[i]
 		cause := v.exposure(e.Route(), theirs[i])
-		if cause == "" || p.Cause == federation.ExposedMissing {
+		// Each region puts a split message together for itself, from the chunks as they came.
+		if cause == "" || p.Cause == federation.ExposedMissing || e.Has(entry.Withheld) || e.Has(entry.Rejoined) {
 			return
 		}
 		// A cause that waiting cannot lift goes before one that it can.
@@ -128,7 +134,7 @@ func (l *link) judge(ctx context.Context, cursors []*topiclog.Cursor, end entry.
 
 // inquire returns the peer's report, or nil if it lacks the topic.
 func (l *link) inquire(ctx context.Context) (*Report, error) {
-	conn, err := l.courier.connection(ctx)
+	conn, err := l.set.service.reachForState(ctx, l.remote, l.set.topic)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ const (
 	verdictLife = 5 * time.Minute
 	// recheckTimeout bounds a check that no caller waits for.
 	recheckTimeout = time.Minute
+	// maxRechecks is how many of those a broker makes at once.
+	maxRechecks = 16
 )
 
 var errNotAsked = errors.New("it is being asked")
@@ -38,8 +40,7 @@ type basis struct{ announced, dropped uint64 }
 func (l *link) basis() basis {
 	l.set.mu.Lock()
 	defer l.set.mu.Unlock()
-	announced, _, _ := l.courier.standing()
-	return basis{announced, l.set.dropped[l.remote]}
+	return basis{l.courier.standing().announced, l.set.dropped[l.remote]}
 }
 
 // remember takes Set.mu itself.
@@ -67,9 +68,12 @@ func (s *Set) KnownProtection(remote string, cursors []*topiclog.Cursor) (all []
 	if l == nil || len(cursors) == 0 {
 		return s.unlinked(remote, cursors), nil
 	}
-	_, heard, trouble := l.courier.standing()
-	if trouble != nil {
-		return l.withPendingAcks(l.unknown(cursors, trouble)), nil
+	peer := l.courier.standing()
+	switch {
+	case peer.trouble != nil:
+		return l.withPendingAcks(l.unknown(cursors, peer.trouble)), nil
+	case peer.absent && peer.heard:
+		return l.withPendingAcks(l.topicAbsent(cursors)), nil
 	}
 	_, end := s.log.Bounds()
 	basis, now := l.basis(), time.Now()
@@ -81,7 +85,7 @@ func (s *Set) KnownProtection(remote string, cursors []*topiclog.Cursor) (all []
 		verdict, known := f.verdicts[c]
 		known = known && f.basis == basis && now.Before(f.due.Add(verdictLife))
 		switch {
-		case heard && floorOf(c) >= end && (!known || verdict.Cause != federation.ExposedMissing): // nothing could be missed
+		case peer.heard && floorOf(c) >= end && (!known || verdict.Cause != federation.ExposedMissing): // nothing could be missed
 		case known:
 			all[i], outdated = verdict, outdated || !now.Before(f.due)
 		default:
@@ -101,11 +105,10 @@ func (l *link) recheck(cursors []*topiclog.Cursor) <-chan struct{} {
 	if f.checking == nil && l.life.Err() == nil {
 		f.checking = make(chan struct{})
 		l.set.workers.Go(func() {
-			ctx, cancel := context.WithTimeout(l.life, recheckTimeout)
-			defer cancel()
-			l.check(ctx, cursors)
+			waited := l.checkInTurn(cursors)
 			l.set.mu.Lock()
 			defer l.set.mu.Unlock()
+			f.due = f.due.Add(min(recheckFactor*waited, verdictLife))
 			close(f.checking)
 			f.checking = nil
 		})
@@ -113,12 +116,25 @@ func (l *link) recheck(cursors []*topiclog.Cursor) <-chan struct{} {
 	return f.checking
 }
 
+// checkInTurn returns how long it waited for other topics' checks.
+func (l *link) checkInTurn(cursors []*topiclog.Cursor) (waited time.Duration) {
+	queued := time.Now()
+	select {
+	case l.set.service.rechecks <- struct{}{}:
+		defer func() { <-l.set.service.rechecks }()
+	case <-l.life.Done():
+		return 0
+	}
+	waited = time.Since(queued)
+	ctx, cancel := context.WithTimeout(l.life, recheckTimeout)
+	defer cancel()
+	l.check(ctx, cursors, false)
+	return waited
+}
+
 // withPendingAcks fills in the acks that the peer has not confirmed. Set.mu is not held.
 func (l *link) withPendingAcks(all []federation.Protection) []federation.Protection {
 	c := l.courier
-	if c.post.subscriptions == nil {
-		return all
-	}
 	c.post.mu.Lock()
 	crossed, pending := c.crossed, c.confirmed < c.changed
 	c.post.mu.Unlock()
@@ -132,25 +148,16 @@ func (l *link) withPendingAcks(all []federation.Protection) []federation.Protect
 	return all
 }
 
-// standing returns the last announcement, whether the peer has heard it, and why the last attempt failed.
-func (c *courier) standing() (announced uint64, heard bool, trouble error) {
-	c.post.mu.Lock()
-	defer c.post.mu.Unlock()
-	return c.announced, c.confirmed >= c.announced, c.trouble
+// standing is what a courier knows of its peer.
+type standing struct {
+	announced uint64
+	heard     bool // the peer has confirmed that
+	absent    bool
+	trouble   error
 }
 
-// flush waits a while for the peer to confirm the state as of now, unless the last attempt failed.
-func (c *courier) flush(ctx context.Context) error {
+func (c *courier) standing() standing {
 	c.post.mu.Lock()
-	asked, trouble := c.asked, c.trouble
-	if c.confirmed < asked {
-		c.hasten()
-	}
-	c.post.mu.Unlock()
-	if trouble != nil {
-		return trouble
-	}
-	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
-	defer cancel()
-	return c.await(ctx, asked)
+	defer c.post.mu.Unlock()
+	return standing{c.announced, c.confirmed >= c.announced, c.absent, c.trouble}
 }

@@ -21,7 +21,7 @@ const (
 	// maxReportBytes keeps a report within what a connection reads as one answer.
 	maxReportBytes = 900 << 10
 	// flushTimeout is how long a check of protection waits for acks that are on their way.
-	flushTimeout = 2 * time.Second
+	flushTimeout = 5 * time.Second
 	// maxScans is how many reads of a whole backlog a broker makes at once for such checks.
 	maxScans = 4
 )
@@ -52,7 +52,7 @@ func (s *Set) Report(ctx context.Context, asker string, inquiry []byte, cursors 
 	}
 	// The asker would take an entry that was acknowledged here a moment ago for one that is gone.
 	if back != nil {
-		_ = back.courier.flush(ctx) // and so it does if this fails, which errs on the safe side
+		_ = back.courier.flush(ctx, false) // and so it does if this fails, which errs on the safe side
 	}
 	if size := proto.Size(r); size > maxReportBytes {
 		return nil, fault.New(fault.TooLarge, "what %s holds of %s takes %d bytes to describe, and the limit is %d", s.local, s.topic, size, maxReportBytes)

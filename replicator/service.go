@@ -44,8 +44,9 @@ type Service struct {
 	traces traceMemory
 	flows  flows
 
-	sluices sluices
-	scans   chan struct{} // a place for each read of a whole backlog
+	sluices  sluices
+	scans    chan struct{} // a place for each read of a whole backlog
+	rechecks chan struct{} // and for each check of protection in the background
 
 	mu     sync.Mutex
 	peers  map[string]*peer
@@ -65,7 +66,7 @@ func NewService(o Options) *Service {
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext
 	}
-	return &Service{opts: o, peers: map[string]*peer{}, scans: make(chan struct{}, maxScans)}
+	return &Service{opts: o, peers: map[string]*peer{}, scans: make(chan struct{}, maxScans), rechecks: make(chan struct{}, maxRechecks)}
 }
 
 // Reconfigure drops the connections to peers whose cluster record has gone or

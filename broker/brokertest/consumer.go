@@ -1,6 +1,8 @@
 package brokertest
 
 import (
+	"slices"
+
 	"github.com/stretchr/testify/require"
 
 	"parallax/broker/subscription"
@@ -26,6 +28,19 @@ func (r *Region) Consumer(name names.Topic, o subscription.Options, permits uint
 	c.Start()
 	c.Flow(permits)
 	return c
+}
+
+// Acknowledge takes what has been sent, acknowledges the messages with these texts, and drops the rest.
+func (c *Consumer) Acknowledge(texts ...string) {
+	c.region.t.Helper()
+	var acks []subscription.Ack
+	for _, d := range c.sink.take() {
+		if slices.Contains(texts, c.region.decode(d).Text) {
+			acks = append(acks, subscription.Ack{ID: d.ID})
+		}
+	}
+	require.Len(c.region.t, acks, len(texts), "messages that were sent, of those to acknowledge")
+	c.Ack(acks)
 }
 
 // Take returns the texts of what has been sent since the last call. It does not wait.

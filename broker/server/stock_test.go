@@ -3,7 +3,7 @@ package server_test
 import (
 	"bytes"
 	"context"
-	"net"
+	"math"
 	"strconv"
 	"testing"
 	"time"
@@ -12,6 +12,9 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar/log"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"parallax/federation/policy"
+	"parallax/internal/names"
 )
 
 // stock is pulsar-client-go, with helpers that fail the test.
@@ -117,9 +120,11 @@ func TestStockAcksAndRedelivery(t *testing.T) {
 }
 
 func TestStockReaderWithAMoveNumber(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, net.Listen)
-	f.serveTCP(0xffff)
+	f := overTCP(t)
+	move := f.Govern(names.Default, "east")
+	for move <= math.MaxUint16-policy.Slots { // to the last that there is
+		move = f.MoveTo(names.Default, f.Name)
+	}
 	s := f.stock()
 	p := s.producer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true})
 	r, err := s.CreateReader(pulsar.ReaderOptions{Topic: "t", StartMessageID: pulsar.EarliestMessageID(), StartMessageIDInclusive: true})
@@ -130,7 +135,7 @@ func TestStockReaderWithAMoveNumber(t *testing.T) {
 	s.send(p, 0, 10)
 	require.True(t, r.HasNext())
 	middle := s.receive(r.Next, 0, 5)
-	require.EqualValues(t, 0xffff, middle.ID().LedgerID()>>47)
+	require.EqualValues(t, move, middle.ID().LedgerID()>>47)
 	s.receive(r.Next, 5, 10)
 	require.False(t, r.HasNext())
 
@@ -174,8 +179,8 @@ func TestStockClientIsToldWhy(t *testing.T) {
 	s := f.stock()
 	s.consumer(pulsar.ConsumerOptions{Topic: "t"})
 	for want, o := range map[string]pulsar.ConsumerOptions{
-		"ConsumerBusy":             {},
-		"replicated subscriptions": {ReplicateSubscriptionState: true},
+		"ConsumerBusy":        {},
+		"that is not durable": {ReplicateSubscriptionState: true, SubscriptionMode: pulsar.NonDurable},
 	} {
 		o.Topic, o.SubscriptionName = "t", "sub"
 		_, err := s.Subscribe(o)

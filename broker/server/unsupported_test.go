@@ -35,7 +35,7 @@ func TestRefusedProducersAndConsumersCreateNothing(t *testing.T) {
 			s.KeySharedMeta = &pb.KeySharedMeta{KeySharedMode: pb.KeySharedMode(7).Enum()}
 		},
 		"type EXTERNAL":             func(s *pb.CommandSubscribe) { s.Schema = schemaOf(pb.Schema_External) },
-		"replicated subscriptions":  func(s *pb.CommandSubscribe) { s.ReplicateSubscriptionState = new(true) },
+		"that is not durable":       func(s *pb.CommandSubscribe) { s.ReplicateSubscriptionState, s.Durable = new(true), new(false) },
 		"invalid subscription name": func(s *pb.CommandSubscribe) { s.Subscription = new("") },
 		"invalid consumer name":     func(s *pb.CommandSubscribe) { s.ConsumerName = new(strings.Repeat("c", names.MaxLocalLen+1)) },
 		"consumer's properties":     func(s *pb.CommandSubscribe) { s.Metadata = tooMuch },

@@ -25,7 +25,7 @@ func (c *conn) ask(cmd *pb.BaseCommand) {
 	case pb.BaseCommand_GET_OR_CREATE_SCHEMA:
 		c.askAboutTopic(cmd, cmd.GetGetOrCreateSchema())
 	case pb.BaseCommand_SUBSCRIPTION_STATE:
-		c.askAboutTopic(cmd, cmd.GetSubscriptionState())
+		c.askOwner(cmd, cmd.GetSubscriptionState())
 	case pb.BaseCommand_GET_TOPICS_OF_NAMESPACE:
 		req := cmd.GetGetTopicsOfNamespace()
 		ns, err := names.ParseNamespace(req.GetNamespace())
@@ -40,14 +40,46 @@ func (c *conn) askAboutTopic(cmd *pb.BaseCommand, req topicRequest) {
 	c.askRegion(cmd, req.GetRequestId(), topic, err)
 }
 
-// askRegion relays the first answer from a broker of a topic's or a namespace's region, unless its name is bad.
-func (c *conn) askRegion(cmd *pb.BaseCommand, id uint64, about names.Topic, badName error) {
-	r := newRequest(cmd, id)
-	fail := func(err error) {
+// askOwner relays the answer of the broker that serves a topic. The command carries the tenant's data.
+func (c *conn) askOwner(cmd *pb.BaseCommand, req topicRequest) {
+	r := newRequest(cmd, req.GetRequestId())
+	topic, _, err := names.ParseTopic(req.GetTopic())
+	if err != nil {
+		c.refuser(r)(err)
+		return
+	}
+	c.hold(c.ctx, cmd, func(ctx context.Context) error {
+		route, err := c.route(ctx, topic, regions.Asking)
+		if err != nil {
+			return err
+		}
+		if !route.Carry {
+			return c.errResidency(topic.Namespace.Tenant)
+		}
+		owner, err := c.owner(ctx, route, req.GetTopic(), "")
+		if err != nil {
+			return err
+		}
+		u, err := c.upstream(ctx, owner)
+		if err != nil {
+			return err
+		}
+		return c.exchange(ctx, u, r)
+	}, c.refuser(r))
+}
+
+func (c *conn) refuser(r *request) func(error) {
+	return func(err error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.refuse(r, err)
 	}
+}
+
+// askRegion relays the first answer from a broker of a topic's or a namespace's region, unless its name is bad.
+func (c *conn) askRegion(cmd *pb.BaseCommand, id uint64, about names.Topic, badName error) {
+	r := newRequest(cmd, id)
+	fail := c.refuser(r)
 	if badName != nil {
 		fail(badName)
 		return

@@ -24,7 +24,6 @@ var lackedFeatures = []struct{ commands, refusal string }{
 	{`^topics (analyze-backlog|get-backlog-size)$`, "scanning a backlog is not supported; stats has each backlog's entries and bytes"},
 	{`^topics get-message-id-by-index$`, "message indexes are not supported; get-message-id finds a message by time"},
 	{`^topics partitioned-lookup$`, "looking up all partitions at once is not supported; lookup takes one partition's name"},
-	{`-replicated-subscription-status$`, "replicated subscriptions are not supported"},
 	{`permissions?$|subscription-auth-mode$`, "permissions are not supported"},
 	{`-subscribe-rate$`, "subscribe rates are not supported"},
 	{`^topic\S+ \w+-persistence$`, "a topic's own persistence is not supported; namespaces set-persistence sets its namespace's"},
@@ -44,7 +43,6 @@ var lackedFeatures = []struct{ commands, refusal string }{
 	{` (info-internal|analyze-backlog|get-backlog-size)$`, "this report is not supported; stats and stats-internal have the ledgers and backlogs"},
 	{` get-message-id-by-index$`, "finding a message by its index is not supported"},
 	{` partitioned-lookup$`, "looking up all partitions at once is not supported; lookup takes each"},
-	{`-replicated-subscription-status$`, "replicated subscriptions are not supported"},
 	{`-migration-state$`, "migrating between clusters is not supported"},
 }
 

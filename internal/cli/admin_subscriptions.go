@@ -60,6 +60,7 @@ func (a *admin) createSubscription() *cobra.Command {
 	var (
 		id         string
 		properties []string
+		replicated bool
 	)
 	cmd := a.onSubscription("create-subscription", "Create a subscription", " --messageId earliest",
 		func(c call, path string) error {
@@ -70,10 +71,11 @@ func (a *admin) createSubscription() *cobra.Command {
 			if start.Properties, err = keyValues("--property", properties); err != nil {
 				return err
 			}
-			return c.put(path, nil, start)
+			return c.put(path, query{"replicated": replicated}, start)
 		})
 	cmd.Flags().StringVarP(&id, "messageId", "m", "latest", "start at "+messageIDUsage)
 	cmd.Flags().StringArrayVarP(&properties, "property", "p", nil, "a property of the subscription, as `key=value`; repeatable")
+	cmd.Flags().BoolVarP(&replicated, "replicated", "r", false, "replicate it to the topic's other regions")
 	return cmd
 }
 

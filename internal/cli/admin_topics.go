@@ -29,6 +29,7 @@ func (a *admin) topics() *cobra.Command {
 		a.onTopic("subscriptions", "List a topic's subscriptions", "",
 			func(c call, t topicName) error { return c.printList(t.path() + "/subscriptions") }),
 		a.createSubscription(), a.unsubscribe(), a.resetCursor(), a.getSubscriptionProperties(), a.updateSubscriptionProperties(),
+		a.getReplicatedStatus(), a.setReplicatedStatus(),
 		a.skip(), a.clearBacklog(), a.expireMessages(), a.expireEverywhere(),
 		a.peekMessages(), a.getMessageByID(), a.examineMessages(), a.getMessageID(),
 		a.onTopic("last-message-id", "Print the id of a topic's last message", "",

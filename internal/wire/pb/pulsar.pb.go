@@ -3769,7 +3769,7 @@ func (x *LaneMark) GetNumber() uint64 {
 }
 
 // CommandSubscriptionState tells another region about a topic's replicated
-// subscriptions, or asks it about them. Any of its brokers takes it. A refusal is an ERROR.
+// subscriptions, or asks it about them. The topic's owner takes it. A refusal is an ERROR.
 type CommandSubscriptionState struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId *uint64                `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
