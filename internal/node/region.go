@@ -7,6 +7,7 @@ import (
 	"parallax/admin"
 	"parallax/broker"
 	"parallax/federation"
+	"parallax/federation/failover"
 	configsync "parallax/federation/sync"
 	"parallax/internal/names"
 	"parallax/ledger"
@@ -30,6 +31,7 @@ type Region struct {
 	ledgers    *ledger.Client
 	logs       *topiclog.Store
 	broker     *broker.Broker
+	gate       *failover.Gate
 	sync       *configsync.Service
 }
 
@@ -108,7 +110,8 @@ func (r *Region) brokerOptions() broker.Options {
 
 // startBroker starts a broker on the binary port. The caller must run end, even after an error.
 func (r *Region) startBroker(ctx context.Context, o broker.Options) (end step, err error) {
-	r.broker = broker.New(o)
+	r.broker, r.gate = broker.New(o), failover.NewGate(r.federation)
+	r.broker.Gate(r.gate.Check)
 	var serving sync.WaitGroup
 	if err = r.broker.Start(ctx); err == nil {
 		r.measure(r.broker)

@@ -1,0 +1,138 @@
+package failover
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	gosync "sync"
+	"time"
+
+	"parallax/federation"
+	"parallax/federation/control"
+	"parallax/federation/sync"
+	"parallax/internal/names"
+)
+
+// sentinelEvery is the pause between two looks at an active region, and how long one may take.
+// A look that fails only starts a vote.
+const sentinelEvery = time.Second
+
+// SentinelBroker is what a Sentinel needs of the region that it runs in. *broker.Broker documents the methods.
+type SentinelBroker interface {
+	Leads() bool
+	Spread(ctx context.Context)
+}
+
+// SentinelOptions configure a Sentinel.
+type SentinelOptions struct {
+	Calls      *control.Endpoint
+	Federation *federation.Config
+	Sync       *sync.Service
+	Broker     SentinelBroker
+	Healthy    func(ctx context.Context, region string) error // as Service.Healthy
+	Gate       *Gate                                          // the Sentinel opens it
+	Log        *slog.Logger                                   // nil discards
+}
+
+// Sentinel is one broker's part in what happens around the loss of a region
+// without an operator. It is safe for concurrent use.
+//
+// A standby's leading broker watches the regions that are active under an
+// automatic policy. When one fails a check, it calls a vote, and if that is
+// carried it moves the namespaces to its own region. So the target is the first
+// to know, and no move goes to a region that is not running. A voter keeps
+// nothing: it looks for itself when it is asked, so any of its brokers may answer.
+type Sentinel struct {
+	SentinelOptions
+	local string
+
+	end     context.CancelFunc
+	running gosync.WaitGroup
+}
+
+// StartSentinel answers the other regions' calls, and keeps watch until Close.
+func StartSentinel(ctx context.Context, o SentinelOptions) *Sentinel {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	s := &Sentinel{SentinelOptions: o, local: o.Federation.Local()}
+	voteMethod.Serve(s.Calls, s.vote)
+	ctx, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	s.running.Go(func() { s.askWhoIsActive(ctx) })
+	s.running.Go(func() { s.keepWatch(ctx) })
+	return s
+}
+
+// Close returns once the Sentinel does nothing more.
+func (s *Sentinel) Close() {
+	s.end()
+	s.running.Wait()
+}
+
+// keepWatch runs a watch on each region that this one might have to replace.
+func (s *Sentinel) keepWatch(ctx context.Context) {
+	watches := map[string]context.CancelFunc{}
+	for ok := true; ok; ok = s.rest(ctx, sentinelEvery) {
+		var wards map[string][]names.Namespace
+		if s.Broker.Leads() {
+			wards = s.wards(s.Federation.View())
+		}
+		for region, end := range watches {
+			if wards[region] == nil {
+				end()
+				delete(watches, region)
+			}
+		}
+		for region := range wards {
+			if watches[region] == nil {
+				life, end := context.WithCancel(ctx)
+				watches[region] = end
+				s.running.Go(func() { s.watch(life, region) })
+			}
+		}
+	}
+}
+
+// wards lists, by active region, the namespaces that this region may take over by itself.
+func (s *Sentinel) wards(v *federation.View) map[string][]names.Namespace {
+	wards := map[string][]names.Namespace{}
+	for _, ns := range v.FailoverNamespaces() {
+		f, _ := v.Failover(ns)
+		if active, governed := v.Active(ns); governed && f.Automatic && slices.Contains(sentinelHeirs(v, ns), s.local) {
+			wards[active.Region] = append(wards[active.Region], ns)
+		}
+	}
+	return wards
+}
+
+// sentinelHeirs lists the regions that could take a namespace over, in the policy's order.
+func sentinelHeirs(v *federation.View, ns names.Namespace) []string {
+	f, _ := v.Failover(ns)
+	active, replicas := v.LastMove(ns).Region, v.Replicas(ns)
+	return slices.DeleteFunc(slices.Clone(f.Regions), func(region string) bool {
+		return region == active || !slices.Contains(replicas, region) || v.Standing(region).State != federation.Member
+	})
+}
+
+func (s *Sentinel) watch(ctx context.Context, region string) {
+	var trouble voteHistory
+	for ok := true; ok; ok = s.rest(ctx, sentinelEvery) {
+		look, cancel := context.WithTimeout(ctx, sentinelEvery)
+		err := s.Healthy(look, region)
+		cancel()
+		if err == nil {
+			trouble = voteHistory{}
+		} else if ctx.Err() == nil {
+			s.callVote(ctx, region, &trouble)
+		}
+	}
+}
+
+// rest reports whether the time has passed before ctx ended.
+func (*Sentinel) rest(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
