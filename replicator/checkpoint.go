@@ -55,6 +55,9 @@ func (s *Set) Replay(e entry.Stored) {
 	if origin := route.Origin(); string(origin) != s.local {
 		here := s.laneHere(route)
 		s.marks.raise(string(origin), here.ID, here.Number)
+		if here.ID != route.Into(string(origin)).ID {
+			s.marks.date(here.ID, route)
+		}
 		return
 	}
 	for in := range route.Lanes() {

@@ -75,6 +75,7 @@ func (in *Inbound) Admit(number uint64, rawRoute []byte) (entry.Route, error) {
 	if store, err := in.set.marks.admit(in.origin, in.lane, number); !store {
 		return nil, err
 	}
+	in.set.marks.date(in.lane, route)
 	return route, nil
 }
 

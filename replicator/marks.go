@@ -23,12 +23,13 @@ type mark struct {
 	lane   entry.LaneID
 	number uint64
 	missed uint64 // how many numbers were declared gaps; <= number
+	time   int64  // when the origin stored the last entry taken; 0 in a backfill's lane
 }
 
 func decodeMarks(states []*MarkState) marks {
 	m := make(marks, len(states))
 	for i, s := range states {
-		m[i] = mark{s.Origin, entry.LaneID(s.LaneId), s.Number, s.Missed}
+		m[i] = mark{s.Origin, entry.LaneID(s.LaneId), s.Number, s.Missed, s.Time}
 	}
 	return m
 }
@@ -36,7 +37,7 @@ func decodeMarks(states []*MarkState) marks {
 func (m marks) encode() []*MarkState {
 	states := make([]*MarkState, len(m))
 	for i, k := range m {
-		states[i] = &MarkState{Origin: k.origin, LaneId: uint64(k.lane), Number: k.number, Missed: k.missed}
+		states[i] = &MarkState{Origin: k.origin, LaneId: uint64(k.lane), Number: k.number, Missed: k.missed, Time: k.time}
 	}
 	return states
 }

@@ -384,7 +384,9 @@ type MarkState struct {
 	LaneId uint64                 `protobuf:"fixed64,2,opt,name=lane_id,json=laneId,proto3" json:"lane_id,omitempty"`
 	Number uint64                 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
 	// How many numbers the origin declared that it no longer had.
-	Missed        uint64 `protobuf:"varint,4,opt,name=missed,proto3" json:"missed,omitempty"`
+	Missed uint64 `protobuf:"varint,4,opt,name=missed,proto3" json:"missed,omitempty"`
+	// When the origin stored the last entry that was taken, in Unix milliseconds; 0 in a backfill's lane.
+	Time          int64 `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -447,6 +449,13 @@ func (x *MarkState) GetMissed() uint64 {
 	return 0
 }
 
+func (x *MarkState) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 var File_replicator_state_proto protoreflect.FileDescriptor
 
 const file_replicator_state_proto_rawDesc = "" +
@@ -485,12 +494,13 @@ const file_replicator_state_proto_rawDesc = "" +
 	"\x06passed\x18\x05 \x01(\x04R\x06passed\x12\x18\n" +
 	"\aentries\x18\x06 \x01(\x04R\aentries\x12\x18\n" +
 	"\atrimmed\x18\a \x01(\x04R\atrimmed\x12\x18\n" +
-	"\aexpired\x18\b \x01(\x04R\aexpired\"l\n" +
+	"\aexpired\x18\b \x01(\x04R\aexpired\"\x80\x01\n" +
 	"\tMarkState\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x17\n" +
 	"\alane_id\x18\x02 \x01(\x06R\x06laneId\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x04R\x06number\x12\x16\n" +
-	"\x06missed\x18\x04 \x01(\x04R\x06missedB\x15Z\x13parallax/replicatorb\x06proto3"
+	"\x06missed\x18\x04 \x01(\x04R\x06missed\x12\x12\n" +
+	"\x04time\x18\x05 \x01(\x03R\x04timeB\x15Z\x13parallax/replicatorb\x06proto3"
 
 var (
 	file_replicator_state_proto_rawDescOnce sync.Once
