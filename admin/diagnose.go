@@ -47,7 +47,7 @@ func (h *handler) follow(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.trace.Follow(c.ctx, topic, int(partition), id)
+	return h.trace.Follow(c.ctx, topic, int(partition), id.Unmoved())
 }
 
 func (c *call) readNumber(name string, into *int64) (err error) {

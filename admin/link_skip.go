@@ -55,6 +55,7 @@ func (h *handler) skipEntry(c *call) (any, error) {
 		if err := cmp.Or(c.readNumber("ledgerId", &q.Skip.Only.Ledger), c.readNumber("entryId", &q.Skip.Only.Entry)); err != nil {
 			return nil, err
 		}
+		*q.Skip.Only = q.Skip.Only.Unmoved()
 	}
 	if q.Skip.Only == nil && !q.Skip.DryRun {
 		// With its entry named, a call that is repeated on the way skips no second one.

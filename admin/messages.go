@@ -78,7 +78,7 @@ func (h *handler) getMessage(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.show(c, subscription.Pick{ID: &entry.ID{Ledger: int64(ledgerID), Entry: int64(entryID)}})
+	return h.show(c, subscription.Pick{ID: new(entry.ID{Ledger: int64(ledgerID), Entry: int64(entryID)}.Unmoved())})
 }
 
 func (h *handler) peekMessage(c *call) (any, error) {

@@ -110,6 +110,8 @@ type Broker struct {
 	health     singleflight.Group
 	watchlist  watchlist
 	footprints footprints
+	holds      holds
+	gate       atomic.Pointer[func(names.Namespace) error]
 
 	metrics        *metrics.Collector
 	taken, vacated atomic.Uint64 // bundles
@@ -180,6 +182,7 @@ func New(o Options) *Broker {
 		Deduplication:   o.Deduplication,
 		TrimGrace:       o.TrimGrace,
 		Failed:          b.topicFailed,
+		Hold:            b.holds.forTopic,
 		Watch:           b.watchlist.add,
 		TenantFootprint: b.tenantFootprint,
 		Log:             o.Log,

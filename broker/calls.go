@@ -76,23 +76,27 @@ type call struct {
 	Tenant string       `json:"tenant,omitzero"`
 	Scope  tally.Scope  `json:"scope,omitzero"`
 
-	Create       creation            `json:"create,omitzero"`
-	Force        bool                `json:"force,omitzero"`
-	Partitions   int                 `json:"partitions,omitzero"`
-	Origin       string              `json:"origin,omitzero"` // the region that a count comes from
-	Subscription string              `json:"subscription,omitzero"`
-	Properties   map[string]string   `json:"properties,omitempty"`
-	Replicated   bool                `json:"replicated,omitzero"` // the subscription is to be
-	Start        subscription.Start  `json:"start,omitzero"`
-	Target       subscription.Target `json:"target,omitzero"`
-	Cut          subscription.Cut    `json:"cut,omitzero"`
-	Pick         subscription.Pick   `json:"pick,omitzero"`
-	Detailed     bool                `json:"detailed,omitzero"` // stats with backlogs' publish times, or ledgers' metadata
-	Destination  string              `json:"destination,omitzero"`
-	Order        string              `json:"order,omitzero"`
-	ByTopicCount bool                `json:"byTopicCount,omitzero"`
-	Skip         replicator.Skip     `json:"skip,omitzero"`
-	Look         trace.Question      `json:"look,omitzero"`
+	Create       creation             `json:"create,omitzero"`
+	Force        bool                 `json:"force,omitzero"`
+	Partitions   int                  `json:"partitions,omitzero"`
+	Origin       string               `json:"origin,omitzero"` // the region that a count comes from
+	Subscription string               `json:"subscription,omitzero"`
+	Properties   map[string]string    `json:"properties,omitempty"`
+	Replicated   bool                 `json:"replicated,omitzero"` // the subscription is to be
+	Start        subscription.Start   `json:"start,omitzero"`
+	Target       subscription.Target  `json:"target,omitzero"`
+	Cut          subscription.Cut     `json:"cut,omitzero"`
+	Pick         subscription.Pick    `json:"pick,omitzero"`
+	Detailed     bool                 `json:"detailed,omitzero"` // stats with backlogs' publish times, or ledgers' metadata
+	Destination  string               `json:"destination,omitzero"`
+	Order        string               `json:"order,omitzero"`
+	ByTopicCount bool                 `json:"byTopicCount,omitzero"`
+	Skip         replicator.Skip      `json:"skip,omitzero"`
+	Look         trace.Question       `json:"look,omitzero"`
+	Terms        federation.HoldTerms `json:"terms,omitzero"`
+
+	Survival federation.Survival      `json:"survival,omitzero"`
+	Stranded federation.StrandedQuery `json:"stranded,omitzero"`
 }
 
 // result has the fields that its call's op gives.
@@ -117,12 +121,16 @@ type result struct {
 	Share         *share                       `json:"share,omitempty"`
 	Skipped       federation.Skipped           `json:"skipped,omitzero"`
 	Sighting      trace.Sighting               `json:"sighting,omitzero"`
+	Held          federation.Held              `json:"held,omitzero"`
 
 	Backfills map[string]federation.BackfillReport `json:"backfills,omitempty"` // by destination
+
+	Strandings []federation.Stranding  `json:"strandings,omitempty"`
+	Stranded   federation.StrandedPage `json:"stranded,omitzero"`
 }
 
 func (c call) point() point {
-	if c.Op == opUnloadBundle || c.Op == opSplitBundle || c.Op == opBackfills {
+	if c.Op == opUnloadBundle || c.Op == opSplitBundle || c.Op == opHold || c.Op == opDeliver || c.Op == opBackfills || c.Op == opStrandings {
 		return point{c.Bundle.Namespace, c.Bundle.From}
 	}
 	return pointOf(c.Topic)
@@ -170,6 +178,11 @@ func (b *Broker) answer(ctx context.Context, c call) (result, error) {
 		return result{Footprint: b.footprintHere(ctx, c.Tenant, c.Force)}, nil
 	case opSurvey:
 		return result{Share: b.surveyHere(ctx, c.Scope)}, nil
+	case opBeginHold:
+		_, err := b.beginHold(ctx, c.Bundle.Namespace, c.Terms)
+		return result{}, err
+	case opRelease:
+		return result{}, b.releaseHere(ctx, c.Bundle.Namespace, c.Terms.ID)
 	case opForgetSchemas:
 		b.schemas.Forget(c.Topic)
 		return result{}, nil
@@ -197,8 +210,14 @@ func (b *Broker) perform(ctx context.Context, bun *bundle, c call) (r result, er
 		return b.performMove(ctx, bun, c)
 	}
 	defer bun.users.Done()
+	if c.Op == opStrandings {
+		return b.strandingsIn(ctx, bun, c)
+	}
 	if c.Op == opBackfills {
 		return b.backfillsIn(ctx, bun, c)
+	}
+	if c.Op == opHold || c.Op == opDeliver {
+		return b.holdIn(ctx, bun, c)
 	}
 	var t *topic.Topic
 	err = bun.withSlot(ctx, c.Topic, func(s *slot) (err error) {

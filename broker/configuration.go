@@ -39,6 +39,7 @@ func (b *Broker) followConfiguration() {
 				t.Reconfigure()
 			}
 		}
+		b.endMovedHolds()
 		b.update(func() { b.configured = view })
 		select {
 		case <-changed:

@@ -121,6 +121,7 @@ func (b *Broker) loadBorn(s *slot, create creation, born time.Time) (*topic.Topi
 	case err == nil:
 		s.topic.Store(t)
 		t.Reconfigure()     // followConfiguration could not see it until now
+		t.FollowHold()      // nor could a hold
 		b.metrics.Follow(t) // nothing of its backlog is cached
 		return t, nil
 	case s.bundle.life.Err() != nil:

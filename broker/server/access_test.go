@@ -106,7 +106,7 @@ func TestFencingEvictsAndItsEpochSurvivesAPowerCut(t *testing.T) {
 		f.Restart()
 		l := newPipes()
 		f.dial = l.dial
-		f.serve(l, 0)
+		f.serve(l)
 		for _, mode := range []pb.ProducerAccessMode{exclusive, fencing} {
 			f.connect().ask(mode, u64(1)).expectError(1, pb.ServerError_ProducerFenced, "has taken topic")
 		}

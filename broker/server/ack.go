@@ -39,7 +39,7 @@ func (c *conn) acknowledge(f wire.Frame) error {
 func (c *conn) applyAck(k *consumer) error {
 	c.acks = c.acks[:0]
 	for _, e := range c.ack.Entries {
-		c.acks = append(c.acks, subscription.Ack{ID: c.move.toStored(e.ID), Remainder: e.Remainder})
+		c.acks = append(c.acks, subscription.Ack{ID: k.move.toStored(e.ID), Remainder: e.Remainder})
 	}
 	switch {
 	case c.ack.Transactional:

@@ -23,6 +23,7 @@ func (c *conn) connect(f wire.Frame) error {
 	req := cmd.GetConnect()
 	c.client = subscription.Client{Address: c.socket.RemoteAddr().String(), Version: req.GetClientVersion()}
 	c.lanes = req.GetFeatureFlags().GetSupportsLanes()
+	c.client.Routed = req.GetFeatureFlags().GetFromGateway() && !c.lanes
 	if c.lanes {
 		c.in.SetMaxFrame(max(c.maxFrame()+entry.MaxRouteSize, wire.MaxStateFrame))
 	} else {

@@ -86,7 +86,7 @@ func (c *conn) redeliver(req *pb.CommandRedeliverUnacknowledgedMessages) {
 	}
 	var ids []entry.ID
 	for _, id := range req.GetMessageIds() {
-		ids = append(ids, c.move.decode(id))
+		ids = append(ids, k.move.decode(id))
 	}
 	k.attached.Redeliver(ids, req.GetConsumerEpoch(), req.ConsumerEpoch != nil)
 }
@@ -118,7 +118,7 @@ func (k *consumer) resume() {
 func (k *consumer) queue(b *wire.Batch, d *subscription.Delivery) {
 	m := wire.Message{
 		ConsumerID:      k.id,
-		ID:              k.conn.move.toClient(d.ID),
+		ID:              k.move.toClient(d.ID),
 		Partition:       k.partition,
 		RedeliveryCount: d.RedeliveryCount,
 		Remainder:       d.Remainder,

@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"net"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"parallax/broker/server"
+	"parallax/internal/names"
 	"parallax/internal/wire"
 	"parallax/internal/wire/pb"
 )
@@ -224,14 +224,13 @@ func TestUnsubscribe(t *testing.T) {
 }
 
 func TestEveryIDCarriesTheMoveNumber(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, net.Listen)
-	f.serveTCP(4)
+	f := overTCP(t)
+	first := f.Govern(names.Default, "east")
 	before := f.connect().produce("t").publish("a", "b")
-	f.serveTCP(5)
+	second := f.MoveTo(names.Default, f.Name)
 	now := f.connect().produce("t").publish("c")[0]
-	require.EqualValues(t, 4, before[0].GetLedgerId()>>47)
-	require.Equal(t, before[0].GetLedgerId()+1<<47, now.GetLedgerId())
+	require.EqualValues(t, first, before[0].GetLedgerId()>>47)
+	require.Equal(t, before[0].GetLedgerId()+uint64(second-first)<<47, now.GetLedgerId())
 	backlog := func() int { return int(f.stats("t").Subscriptions["sub"].MsgBacklog) }
 	expectAll := func(c *raw) {
 		for _, payload := range []string{"a", "b", "c"} {

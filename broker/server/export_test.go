@@ -8,6 +8,3 @@ const (
 	RequestTimeout  = requestTimeout
 	StrayGrace      = strayGrace
 )
-
-// SetMove gives the server's clients ids with another move number. It must come before Serve.
-func (s *Server) SetMove(n uint16) { s.move = moveNumber(n) }

@@ -45,7 +45,7 @@ type fixture struct {
 func overTCP(t *testing.T) *fixture {
 	t.Parallel()
 	f := newFixture(t, net.Listen)
-	f.serveTCP(0)
+	f.serveTCP()
 	return f
 }
 
@@ -57,7 +57,7 @@ func inBubble(t *testing.T, test func(*testing.T, *fixture)) {
 		f := newFixture(t, func(string, string) (net.Listener, error) { return newPipes(), nil })
 		l := newPipes()
 		f.dial = l.dial
-		f.serve(l, 0)
+		f.serve(l)
 		test(t, f)
 	})
 }
@@ -74,19 +74,18 @@ func newFixture(t *testing.T, listen func(network, address string) (net.Listener
 	return f
 }
 
-func (f *fixture) serveTCP(move uint16) {
+func (f *fixture) serveTCP() {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(f.t, err)
 	f.url = "pulsar://" + l.Addr().String()
 	f.dial = func() (net.Conn, error) { return net.Dial("tcp", l.Addr().String()) }
-	f.serve(l, move)
+	f.serve(l)
 }
 
-func (f *fixture) serve(l net.Listener, move uint16) {
+func (f *fixture) serve(l net.Listener) {
 	s := server.New(gatedBroker{f.Broker, f}, server.Options{
 		MaxMessageSize: maxMessage, Version: "Parallax test", Log: slog.New(slog.NewTextHandler(&f.log, nil)),
 	})
-	s.SetMove(move)
 	f.server = s
 	served := make(chan error, 1)
 	go func() { served <- s.Serve(l) }()

@@ -49,6 +49,7 @@ type handle struct {
 	role  role
 	id    uint64
 	topic names.Topic
+	move  moveNumber // in its ids; set before the phase becomes live, and a move that changes it ends the handle
 
 	phase     atomic.Uint32      // written under conn.mu
 	dismissed bool               // the broker ended it while it was creating; under conn.mu
@@ -191,6 +192,11 @@ func (h *handle) advance(phase uint32) {
 // creation, so that case is tried again here for about a second.
 func (h *handle) withTopic(ctx context.Context, autoCreate bool, join func(*topic.Topic) error) error {
 	for wait := 5 * time.Millisecond; ; wait *= 2 {
+		if h.conn.client.Routed {
+			if err := h.conn.broker.AdmitRouted(ctx, h.topic); err != nil {
+				return err
+			}
+		}
 		t, err := h.conn.broker.Topic(ctx, h.topic, autoCreate)
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 func TestMessagesCostNoAllocation(t *testing.T) {
 	const count = 1000
 	f := newFixture(t, net.Listen)
-	f.serveTCP(0)
+	f.serveTCP()
 	c := f.connect().produce("t")
 	id := c.publish("first")[0]
 	c.consume("t", nil).expectMessage("first")

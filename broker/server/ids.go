@@ -3,6 +3,8 @@ package server
 import (
 	"math"
 
+	"parallax/broker/subscription"
+	"parallax/federation/policy"
 	"parallax/internal/entry"
 	"parallax/internal/wire/pb"
 )
@@ -18,7 +20,7 @@ import (
 // Every id that crosses the wire goes through toClient or toStored.
 type moveNumber uint16
 
-const ledgerBits = 47
+const ledgerBits = entry.LedgerBits
 
 // The ledger ids that name no ledger, and pass unchanged. The first also stands
 // for "nothing" in receipts and last ids.
@@ -54,6 +56,16 @@ func (m moveNumber) toStored(id entry.ID) entry.ID {
 // decode is toStored for an id in a generated command.
 func (m moveNumber) decode(id *pb.MessageIdData) entry.ID {
 	return m.toStored(entry.ID{Ledger: int64(id.GetLedgerId()), Entry: int64(id.GetEntryId())})
+}
+
+// place is decode for where a client wants to read. A foreign id says something of that too.
+func (m moveNumber) place(id *pb.MessageIdData) (*entry.ID, *subscription.Foreign) {
+	given := entry.ID{Ledger: int64(id.GetLedgerId()), Entry: int64(id.GetEntryId())}
+	stored := m.toStored(given)
+	if stored != foreignID || given.Unmoved().Ledger <= 0 {
+		return &stored, nil
+	}
+	return &stored, &subscription.Foreign{Move: policy.MoveNumber(given.Ledger >> ledgerBits), ID: given.Unmoved()}
 }
 
 // encode is toClient for an id in a generated command.

@@ -187,7 +187,9 @@ func (p *producer) join(ctx context.Context, req *pb.CommandProducer, o topic.Pr
 		if p.schemaVersion, err = t.ProducerSchema(ctx, req.GetSchema()); err != nil {
 			return err
 		}
-		p.attached, err = t.AddProducer(ctx, o, p)
+		if p.attached, err = t.AddProducer(ctx, o, p); err == nil {
+			p.move = moveNumber(p.attached.Move())
+		}
 		return err
 	})
 }

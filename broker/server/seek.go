@@ -17,7 +17,7 @@ func (c *conn) seek(req *pb.CommandSeek) {
 		switch {
 		case req.MessageId != nil:
 			id := firstChunk(req.GetMessageId())
-			to.ID = new(c.move.decode(id))
+			to.ID, to.Foreign = k.move.place(id)
 			for _, word := range id.GetAckSet() {
 				to.Remainder = append(to.Remainder, uint64(word))
 			}
@@ -37,7 +37,7 @@ func (c *conn) lastMessageID(req *pb.CommandGetLastMessageId) {
 		if err != nil {
 			return nil, err
 		}
-		id, markDelete := c.move.encode(last.ID), c.move.encode(last.MarkDelete)
+		id, markDelete := k.move.encode(last.ID), k.move.encode(last.MarkDelete)
 		id.Partition, id.BatchIndex = &k.partition, &last.BatchIndex
 		markDelete.Partition = &k.partition
 		return &pb.BaseCommand{

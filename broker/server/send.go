@@ -124,7 +124,7 @@ func (p *producer) Receipts(receipts []topic.Receipt) {
 				ProducerID:        p.id,
 				SequenceID:        r.SequenceID,
 				HighestSequenceID: r.HighestSequenceID,
-				ID:                c.move.toClient(r.ID),
+				ID:                p.move.toClient(r.ID),
 			})
 		}
 	})

@@ -54,6 +54,8 @@ type Broker interface {
 	Partitions(ctx context.Context, t names.Topic, autoCreate bool) (int, error)
 	// Topic returns a topic once it is loaded.
 	Topic(ctx context.Context, t names.Topic, autoCreate bool) (*topic.Topic, error)
+	// AdmitRouted returns why a client that a gateway has routed here may not use a topic now, or nil.
+	AdmitRouted(ctx context.Context, t names.Topic) error
 	// Topics lists a namespace, one name for each partition. A missing namespace
 	// is a fault.NotFound.
 	Topics(ctx context.Context, ns names.Namespace) ([]names.Topic, error)
@@ -88,8 +90,6 @@ type Options struct {
 type Server struct {
 	broker Broker
 	opts   Options
-	// move is the move number in the ids of this server's clients.
-	move moveNumber
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc

@@ -42,18 +42,36 @@ func (c *conn) startConsumer(req *pb.CommandSubscribe) error {
 		return err
 	}
 	k.create(req, onConsumer, func(ctx context.Context) (*pb.BaseCommand, error) {
-		err := k.withSchema(ctx, req.GetSchema(), req.GetForceTopicCreation(), func(t *topic.Topic) (err error) {
+		err := k.withSchema(ctx, req.GetSchema(), req.GetForceTopicCreation(), func(t *topic.Topic) error {
 			if err := t.ConsumerSchema(ctx, req.GetSchema()); err != nil {
 				return err
 			}
-			k.attached, err = t.Subscriptions().Subscribe(ctx, opts, k)
-			return err
+			return k.join(ctx, t, opts, req.GetStartMessageId())
 		})
 		if err != nil {
 			return nil, err
 		}
 		return success(req.GetRequestId()), nil
 	})
+	return nil
+}
+
+// join attaches the consumer to its topic, under the move number in force there.
+func (k *consumer) join(ctx context.Context, t *topic.Topic, o subscription.Options, start *pb.MessageIdData) (err error) {
+	post := t.Post()
+	if err := post.Admit(k.topic, o.Client.Routed); err != nil {
+		return err
+	}
+	if k.move = moveNumber(post.Move); start != nil {
+		o.Start.ID, o.Start.Foreign = k.move.place(firstChunk(start))
+	}
+	if k.attached, err = t.Subscriptions().Subscribe(ctx, o, k); err != nil {
+		return err
+	}
+	if !t.Post().Keeps(post, o.Client.Routed) { // The move may have passed before it was there to be closed.
+		k.attached.Close()
+		return fault.New(fault.Unavailable, "namespace %s has just been moved", k.topic.Namespace)
+	}
 	return nil
 }
 
@@ -101,9 +119,6 @@ func (c *conn) consumerOptions(req *pb.CommandSubscribe) (o subscription.Options
 		Epoch:    req.GetConsumerEpoch(),
 		HasEpoch: req.ConsumerEpoch != nil,
 		Client:   c.client,
-	}
-	if id := req.GetStartMessageId(); id != nil {
-		o.Start.ID = new(c.move.decode(firstChunk(id)))
 	}
 	if o.Metadata, err = properties("consumer", req.GetMetadata()); err != nil {
 		return o, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"parallax/internal/entry"
+	"parallax/internal/wire"
 	"parallax/ledger/topiclog"
 )
 
@@ -39,6 +40,7 @@ type Consumer struct {
 	epoch    uint64
 	hasEpoch bool
 	share    share
+	begun    wire.Begun
 	ackError error // why an ack since the last Flush was not recorded
 	activity activity
 }
@@ -158,7 +160,9 @@ func (c *Consumer) offer(batch []Delivery, allowance int) int {
 	}
 	var sent traffic
 	for i := range batch[:taken] {
-		sent.add(&batch[i])
+		if sent.add(&batch[i]); batch[i].Has(entry.Chunk) {
+			c.noteChunk(batch[i].Entry)
+		}
 	}
 	c.permits -= sent.messages
 	c.dispatcher.noteSent(batch[:taken])

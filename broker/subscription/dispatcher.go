@@ -139,6 +139,10 @@ func (d *dispatcher) plan() (r reading, ok bool) {
 	if d.ctx.Err() != nil {
 		return r, false
 	}
+	paused, still := d.pausing()
+	if still {
+		return r, false
+	}
 	demand := d.strategy.demand()
 	if demand > 0 {
 		if r.allowance, ok = d.allowance(); ok {
@@ -152,6 +156,9 @@ func (d *dispatcher) plan() (r reading, ok bool) {
 		return r, false
 	}
 	r.span = d.strategy.next(min((demand+d.perEntry-1)/d.perEntry, readEntries))
+	if paused {
+		r.end = min(r.end, r.from+1)
+	}
 	r.rewinds = d.rewinds
 	if d.kept.Offset == r.from {
 		r.kept = d.kept
@@ -189,7 +196,7 @@ func (d *dispatcher) deliver(r reading, stored []entry.Stored, batch []Delivery)
 	}
 	first, last := stored[0], stored[len(stored)-1]
 	d.perEntry = max(1, int(last.Totals().Messages-first.TotalsBefore().Messages)/len(stored))
-	d.strategy.deliver(d.unacked(stored, batch), span{r.from, last.Offset + 1})
+	d.strategy.deliver(d.sub.withhold(d.unacked(stored, batch)), span{r.from, last.Offset + 1})
 	d.ackSent()
 }
 

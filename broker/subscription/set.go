@@ -40,6 +40,7 @@ type Set struct {
 	requests  uint64                   // claims so far
 	closed    bool
 
+	pause atomic.Uint32 // a Pause
 	pace  topicPace
 	drops drops
 }

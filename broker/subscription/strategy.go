@@ -37,6 +37,8 @@ type strategy interface {
 	// redeliver serves c's request for the listed entries, or for all.
 	redeliver(c *Consumer, listed []entry.Offset, all bool)
 
+	// awaited counts the entries that consumers have been sent, and could acknowledge.
+	awaited() uint64
 	// readPosition returns the first entry that has not been read yet.
 	readPosition() entry.Offset
 	// describe adds the type's own figures.

@@ -74,10 +74,11 @@ type Sink interface {
 	Alive(ctx context.Context) bool
 }
 
-// Client describes a connection, for statistics.
+// Client describes a connection.
 type Client struct {
 	Address string
 	Version string
+	Routed  bool // a gateway chose this region for it
 }
 
 // Start says where a new subscription begins. The first field that is set

@@ -88,7 +88,7 @@ func (p *Producer) grant() {
 	if a.holder = p; p.opts.Epoch != nil {
 		a.epoch = *p.opts.Epoch
 	} else {
-		a.epoch++
+		a.epoch = max(a.epoch+1, p.topic.firstEpoch())
 	}
 	p.epoch = a.epoch
 }

@@ -20,7 +20,7 @@ const (
 	paceStep = 10 * time.Millisecond
 )
 
-// Intake counts what one connection's producers have waiting for a publish rate.
+// Intake counts what one connection's producers have waiting for a publish rate or a hold.
 //
 // Pulsar just stops reading the connection. That also stops its other producers,
 // and its consumers' acks, so a limit on one tenant would slow another behind
@@ -43,6 +43,13 @@ func (in *Intake) add(n int, o *Options) {
 		close(in.eased)
 		in.eased = nil
 	}
+}
+
+// fits reports whether the connection would still be read with n more bytes waiting.
+func (in *Intake) fits(n int, o *Options) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.bytes+n <= connectionIntake && o.held.Load()+int64(n) <= brokerIntake
 }
 
 // Wait returns once the connection may be read. Meanwhile it calls beat every second.
@@ -68,7 +75,7 @@ func (in *Intake) Wait(ctx context.Context, beat func()) error {
 type pace struct {
 	throttle policy.Throttle
 	turns    []*Producer // those that have sends waiting, in the order of their turns
-	timer    *time.Timer // running while turns is not empty
+	timer    *time.Timer // running while turns is not empty, but for a hold
 	delayed  uint64      // messages that have had to wait
 }
 
@@ -89,6 +96,9 @@ func (t *Topic) setPublishRate(r policy.Rate) {
 // hold returns the sends that may be appended now, and keeps the others.
 func (p *Producer) hold(sends []Send, now time.Time) []Send {
 	t := p.topic
+	if t.still.hold != nil && p.inbound == nil {
+		return p.keepStill(sends)
+	}
 	if p.inbound != nil || !t.pace.throttle.Limited() && len(t.pace.turns) == 0 {
 		return sends
 	}
@@ -99,20 +109,26 @@ func (p *Producer) hold(sends []Send, now time.Time) []Send {
 		}
 		t.releaseIn(max(t.pace.throttle.Wait(now), paceStep))
 	}
-	if len(p.waiting.sends) == 0 {
+	t.pace.delayed += p.keep(sends[passed:])
+	return sends[:passed]
+}
+
+// keep has sends wait, and returns how many messages they are.
+func (p *Producer) keep(sends []Send) (messages uint64) {
+	if t := p.topic; len(p.waiting.sends) == 0 {
 		t.pace.turns = append(t.pace.turns, p)
 	}
-	for _, s := range sends[passed:] {
+	for _, s := range sends {
 		kept := Send{SequenceID: s.SequenceID, HighestSequenceID: s.HighestSequenceID, Refused: s.Refused}
 		if s.Refused == nil {
 			kept.Body = bytes.Clone(s.Body)
 			kept.Refused = kept.Meta.Decode(kept.Body)
-			t.pace.delayed += uint64(kept.Meta.Messages)
+			messages += uint64(kept.Meta.Messages)
 		}
 		p.waiting.sends = append(p.waiting.sends, kept)
 	}
-	p.countHeld(p.waiting.sends[len(p.waiting.sends)-len(sends[passed:]):], +1)
-	return sends[:passed]
+	p.countHeld(p.waiting.sends[len(p.waiting.sends)-len(sends):], +1)
+	return messages
 }
 
 // pass spends one of so many equal shares of the allowance on the first sends,
@@ -133,11 +149,15 @@ func (pc *pace) pass(sends []Send, now time.Time, shares int) (n int) {
 }
 
 func (p *Producer) countHeld(sends []Send, sign int) {
+	p.opts.Intake.add(sign*heldSize(sends), p.topic.opts)
+}
+
+func heldSize(sends []Send) int {
 	size := len(sends) * heldOverhead
 	for i := range sends {
 		size += len(sends[i].Body)
 	}
-	p.opts.Intake.add(sign*size, p.topic.opts)
+	return size
 }
 
 func (t *Topic) releaseIn(wait time.Duration) {
@@ -152,6 +172,9 @@ func (t *Topic) releaseIn(wait time.Duration) {
 func (t *Topic) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.still.hold != nil {
+		return
+	}
 	now := time.Now()
 	for left := len(t.pace.turns); left > 0; left-- {
 		refused := t.refusal() != nil // which may itself end producers
@@ -168,12 +191,16 @@ func (t *Topic) release() {
 			break
 		}
 		t.pace.turns = append(t.pace.turns[1:], p)
-		p.append(p.waiting.sends[:n], now)
-		p.forgetHeld(min(n, len(p.waiting.sends)))
+		p.appendWaiting(n)
 	}
 	if len(t.pace.turns) > 0 {
 		t.releaseIn(max(t.pace.throttle.Wait(now), paceStep))
 	}
+}
+
+func (p *Producer) appendWaiting(n int) {
+	p.append(p.waiting.sends[:n], time.Now())
+	p.forgetHeld(min(n, len(p.waiting.sends)))
 }
 
 // forgetHeld ends the wait of the producer's first n sends. Those that were not
@@ -192,7 +219,7 @@ func (p *Producer) forgetHeld(n int) {
 		t.afterAnswers(f)
 	}
 	*w = waiting{}
-	if t.pace.turns = slices.DeleteFunc(t.pace.turns, func(other *Producer) bool { return other == p }); len(t.pace.turns) == 0 {
+	if t.pace.turns = slices.DeleteFunc(t.pace.turns, func(other *Producer) bool { return other == p }); len(t.pace.turns) == 0 && t.pace.timer != nil {
 		t.pace.timer.Stop()
 	}
 }

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"parallax/broker/subscription"
+	"parallax/federation/policy"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/internal/telemetry"
+	"parallax/internal/wire"
 	"parallax/internal/wire/pb"
 	"parallax/replicator"
 )
@@ -25,7 +27,7 @@ type ProducerOptions struct {
 	Epoch               *uint64 // what Producer.Epoch gave an exclusive producer that is reconnecting
 	Plaintext           bool    // the client said that it does not encrypt
 	Client              subscription.Client
-	Intake              *Intake // its connection's; needed under a publish rate
+	Intake              *Intake // its connection's; needed under a publish rate or a hold
 }
 
 // ProducerSink is a producer's connection. Only Alive may block, and no method
@@ -48,12 +50,15 @@ type Producer struct {
 	since   time.Time
 	inbound *replicator.Inbound // nil for a client's
 
-	resumesAfter int64 // see LastSequenceID
+	resumesAfter int64             // see LastSequenceID
+	move         policy.MoveNumber // set when it attaches
 
 	// Guarded by topic.mu.
 	detached bool // out of topic.producers; its sends are dropped
 	meter    telemetry.Meter
 	waiting  waiting
+	begun    wire.Begun
+	spilled  bool   // see spill
 	turn     *turn  // nil unless it was queued for the topic; set when it attaches
 	epoch    uint64 // under which it became the topic's holder
 }
@@ -118,6 +123,10 @@ func (t *Topic) attach(p, stale *Producer) (holder *Producer, err error) {
 	if err := cmp.Or(t.refusal(), t.opts.Federation.View().CheckPublishing(), t.quotas.clients); err != nil {
 		return nil, err
 	}
+	if err := t.post.Admit(t.name, p.opts.Client.Routed); err != nil {
+		return nil, err
+	}
+	p.move = t.post.Move
 	if err := t.checkEncrypted(!p.opts.Plaintext); err != nil {
 		return nil, err
 	}
@@ -188,7 +197,7 @@ func (p *Producer) Drain(ctx context.Context) error {
 	}
 }
 
-// Close detaches the producer. Its sends so far are still stored, but for those that wait for the publish rate.
+// Close detaches the producer. Its sends so far are still stored, but for those that wait for the publish rate or a hold.
 func (p *Producer) Close() {
 	p.topic.mu.Lock()
 	defer p.topic.mu.Unlock()

@@ -94,7 +94,7 @@ func (p *Producer) append(sends []Send, began time.Time) {
 			defer p.dismiss()
 		}
 	} else {
-		a.receipts = p.admit(sends, b, a.receipts)
+		a.receipts = p.admit(sends, next, b, a.receipts)
 	}
 
 	if len(b.drafts) > 0 {
@@ -112,6 +112,8 @@ func (p *Producer) append(sends []Send, began time.Time) {
 			}
 		}
 		p.count(b)
+		t.extendTrail(b.drafts, next, p.inbound != nil)
+		t.startRejoining()
 	}
 	a.after = next + entry.Offset(len(b.drafts))
 	a.write = write{began: began, sizes: b.sizes, copied: p.inbound != nil}
@@ -134,11 +136,14 @@ func (p *Producer) address(sends []Send, seq *sequence, next entry.Offset, b *ba
 			}
 			continue
 		}
+		if s.Meta.Chunks > 1 {
+			p.begun.Note(&s.Meta)
+		}
 		r.ID = duplicateID
 		if flags, fresh := p.deduplicate(seq, s); fresh {
-			start := len(b.routes)
-			b.routes = p.topic.replication.Address(b.routes, &s.Meta, next+entry.Offset(len(b.drafts)))
-			r.ID = b.add(s, b.routes[start:], true, flags)
+			start, at := len(b.routes), next+entry.Offset(len(b.drafts))
+			b.routes = p.topic.replication.Address(b.routes, &s.Meta, at)
+			r.ID = b.add(s, b.routes[start:], true, flags|p.topic.followChunk(&s.Meta, b.routes[start:], at))
 		}
 		receipts = append(receipts, r)
 	}
@@ -147,7 +152,7 @@ func (p *Producer) address(sends []Send, seq *sequence, next entry.Offset, b *ba
 
 // admit filters another region's sends. One receipt covers all up to the first
 // that is refused; those after it would only be refused as out of turn.
-func (p *Producer) admit(sends []Send, b *batch, receipts []Receipt) []Receipt {
+func (p *Producer) admit(sends []Send, next entry.Offset, b *batch, receipts []Receipt) []Receipt {
 	for i := range sends {
 		s := &sends[i]
 		r := Receipt{SequenceID: s.SequenceID, HighestSequenceID: s.HighestSequenceID, ID: duplicateID, Err: s.Refused}
@@ -160,7 +165,7 @@ func (p *Producer) admit(sends []Send, b *batch, receipts []Receipt) []Receipt {
 		}
 		if route != nil {
 			b.keepHops(s)
-			r.ID = b.add(s, route, false, 0)
+			r.ID = b.add(s, route, false, p.topic.followChunk(&s.Meta, route, next+entry.Offset(len(b.drafts))))
 		}
 		receipts = append(receipts[:0], r)
 	}

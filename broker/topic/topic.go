@@ -47,6 +47,8 @@ type Options struct {
 	Log        *slog.Logger
 	// Watch asks for a call of Check soon. It must not block.
 	Watch func(*Topic)
+	// Hold returns the hold on a namespace, or nil. It must not block.
+	Hold func(names.Namespace) *Hold
 	// TenantFootprint returns what a tenant that has a cap stores in the region, as of a moment ago.
 	TenantFootprint func(ctx context.Context, tenant string) topiclog.Footprint
 
@@ -82,12 +84,18 @@ type Topic struct {
 	view      *federation.View // the configuration last applied
 	rules     policy.Rules     // by that view
 	servesNow bool             // by that view, this region is among the topic's clusters
+	post      federation.Post  // by that view
+	still     stillness
 	producers map[string]*Producer
 	pace      pace
 	sequences sequences
+	chunks    chunks
+	trail     trail
+	move      policy.MoveNumber // the namespace's last, to any region
 	access    access
 	idleness  idleness
 	quotas    quotas
+	stranding stranding
 	answers   []*answer    // in append order
 	stored    entry.Offset // everything below is durable; answers[0].after > stored
 	closed    bool         // nothing more is appended
@@ -106,7 +114,7 @@ func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) 
 	var err error
 	t.subscriptions, err = subscription.NewSet(log, subscription.Config{
 		Topic: name, Rules: o.Defaults, Log: o.Log, Dropped: &o.Dropped,
-		Region: o.Federation.Local(), Changed: t.replication.SubscriptionsChanged,
+		Region: o.Federation.Local(), Changed: t.replication.SubscriptionsChanged, Readers: readers{t},
 	})
 	if err != nil {
 		return nil, err
@@ -115,8 +123,12 @@ func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) 
 	log.Retain(t.retention(view.Rules(federation.OfTopic(name), o.Defaults), view.TopicReplicas(name)))
 	t.unpinSchemas = o.Schemas.Hold(name)
 	log.Start(t)
-	t.replication.Carry(t.subscriptions)
+	t.replication.Carry(carried{t.subscriptions, t})
 	t.Reconfigure()
+	t.FollowHold()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.startRejoining()
 	return t, nil
 }
 
@@ -154,10 +166,16 @@ func (t *Topic) reconfigure() {
 	t.rules = view.Rules(federation.OfTopic(t.name), t.opts.Defaults)
 	_, governed := view.Failover(t.name.Namespace)
 	t.subscriptions.ReplicateAll(governed && !t.log.InMemory())
+	if move := view.LastMove(t.name.Namespace).Number; move > t.move {
+		t.move = move
+		t.log.Changed()
+	}
+	t.hearMoves(view, replicas)
 	t.configureStorage(replicas)
 	t.subscriptions.Configure(t.rules)
 	t.setPublishRate(t.rules.PublishRate)
 	t.applyProducerRules()
+	t.takePost(view.Post(t.name, t.opts.Federation.Local()))
 	if !t.servesNow {
 		t.dismissAll()
 	}
@@ -190,6 +208,7 @@ func (t *Topic) Stored(end entry.Offset) {
 	t.mu.Lock()
 	t.stored = max(t.stored, end)
 	t.sendAnswers()
+	t.announceBookmark()
 	t.mu.Unlock()
 	t.replication.Stored()
 	t.subscriptions.Wake()
@@ -264,6 +283,7 @@ func (t *Topic) quiesce(ctx context.Context) {
 		t.abandonAnswers(err)
 	}
 	t.mu.Unlock()
+	t.stopRejoining()
 	t.subscriptions.Close()
 	t.replication.Close()
 	t.unpinSchemas()

@@ -1,0 +1,39 @@
+package federation
+
+import (
+	"slices"
+
+	"parallax/federation/policy"
+	"parallax/internal/fault"
+	"parallax/internal/names"
+)
+
+// Post is a region's part in serving a topic's clients, as the moves of its namespace have left it.
+type Post struct {
+	// Move is the number in the ids that the region gives them.
+	Move policy.MoveNumber
+	// Elsewhere is the active region, if that is another one and has the topic.
+	Elsewhere string
+}
+
+// Post returns a region's post for a topic.
+func (v *View) Post(t names.Topic, region string) Post {
+	p := Post{Move: v.LastMoveTo(t.Namespace, region).Number}
+	if active, governed := v.Active(t.Namespace); governed && active.Region != region && slices.Contains(v.TopicReplicas(t), active.Region) {
+		p.Elsewhere = active.Region
+	}
+	return p
+}
+
+// Admit refuses a client that a gateway has routed to a standby region. One that dialled the region itself is served.
+func (p Post) Admit(t names.Topic, routed bool) error {
+	if routed && p.Elsewhere != "" {
+		return fault.New(fault.Unavailable, "namespace %s is active in region %s", t.Namespace, p.Elsewhere)
+	}
+	return nil
+}
+
+// Keeps reports whether a client that was admitted at an earlier post may stay.
+func (p Post) Keeps(earlier Post, routed bool) bool {
+	return p.Move == earlier.Move && (!routed || p.Elsewhere == "")
+}
