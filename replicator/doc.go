@@ -29,6 +29,14 @@
 // backfilled or published here. Other regions' copies lack that lane, and find
 // the same id and number under Into(origin).
 //
+// # Subscriptions
+//
+// Each link has a courier, which sends the peer the whole state of the
+// replicated subscriptions whenever it has changed, on a connection that entries
+// do not take. It does not interpret that state. Entries wait for it only after a
+// handshake or an urgent change, so that a subscription is there before they are.
+// A check of protection asks the peer for a Report of what it holds.
+//
 // # What a topic must do
 //
 // A broker has one Service, and each loaded topic one Set. The topic makes it
@@ -46,5 +54,5 @@
 //
 // Set.mu nests inside the topic's append lock, and guards the Set, its links
 // and their sessions. It is never held across a read of the log or a wait for
-// the network.
+// the network. The couriers' lock nests inside it, and inside the subscriptions'.
 package replicator
