@@ -27,7 +27,7 @@ func (h *handler) failoverRoutes() []route {
 }
 
 func (h *handler) listFailovers(c *call) (any, error) {
-	return failover.List(h.config.View(), c.query.Get("tenant"), c.query.Get("region"))
+	return failover.List(h.config.View(), h.config.Local(), c.query.Get("tenant"), c.query.Get("region"))
 }
 
 func (h *handler) getFailover(c *call) (any, error) {
@@ -38,7 +38,7 @@ func (h *handler) getFailover(c *call) (any, error) {
 	if _, set := view.Failover(c.namespace); !set {
 		return unset{}, nil
 	}
-	return failover.StateOf(view, c.namespace), nil
+	return failover.StateOf(view, h.config.Local(), c.namespace), nil
 }
 
 func (h *handler) setFailover(c *call) (any, error) {

@@ -89,6 +89,9 @@ func (v *View) changeClusters(ns names.Namespace, old policy.Record, e ClustersE
 		return old, change, err
 	}
 	r, err := setClusters(v, tenant, old, e.Clusters, at)
+	if err == nil {
+		err = v.checkKeepsActive(ns, e.Clusters)
+	}
 	if err != nil {
 		return old, change, err
 	}

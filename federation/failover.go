@@ -81,3 +81,24 @@ func (c *Config) RemoveFailover(ctx context.Context, ns names.Namespace) error {
 		return r.SetField(fieldFailover, "", at), nil
 	})
 }
+
+// checkKeepsActive refuses a list of clusters that drops the active region. Its
+// clients would go on elsewhere without a move, under ids that need not rise.
+func (v *View) checkKeepsActive(ns names.Namespace, clusters []string) error {
+	active, governed := v.Active(ns)
+	if governed && slices.Contains(v.Replicas(ns), active.Region) && !slices.Contains(clusters, active.Region) {
+		return fault.New(fault.Precondition, "namespace %s is active in %s, which its clusters must keep: move it first, with `parallax switchover`", ns, active.Region)
+	}
+	return nil
+}
+
+// CheckNoneActiveIn refuses to let a region leave while clients are sent to it.
+func (v *View) CheckNoneActiveIn(region string) error {
+	for _, ns := range v.FailoverNamespaces() {
+		if active, _ := v.Active(ns); active.Region == region {
+			return fault.New(fault.Precondition, "namespace %s is active in %s: move it first, with `parallax switchover --from %[2]s`, "+
+				"or `parallax failover --from %[2]s` if the region is gone", ns, region)
+		}
+	}
+	return nil
+}

@@ -84,3 +84,12 @@ func TestTheHighestMoveWinsWhateverCameLast(t *testing.T) {
 	require.Equal(t, highest, west.View().LastMove(orders))
 	require.Equal(t, highest, east.View().LastMove(orders))
 }
+
+func TestAListOfClustersKeepsTheActiveRegion(t *testing.T) {
+	c, ctx, rest := governed(t), t.Context(), []string{"cent", "east"}
+	requireFault(t, fault.Precondition, "is active in west", c.SetClusters(ctx, orders, rest))
+	_, err := c.SetTenantClusters(ctx, orders.Tenant, federation.ClustersEdit{Clusters: rest})
+	requireFault(t, fault.Precondition, "is active in west", err)
+	moveTo(t, c, "east")
+	require.NoError(t, c.SetClusters(ctx, orders, rest))
+}

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -82,7 +83,8 @@ func (c *Config) SetClusters(ctx context.Context, ns names.Namespace, clusters [
 		if err != nil {
 			return r, err
 		}
-		return setClusters(v, tenant, r, clusters, at)
+		r, err = setClusters(v, tenant, r, clusters, at)
+		return r, cmp.Or(err, v.checkKeepsActive(ns, clusters))
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 
 // List returns the states of a tenant's namespaces, or of all for "". With a region it
 // keeps those that are there, or whose failover policy has it or has made it active.
-func List(v *federation.View, tenant, region string) ([]State, error) {
+func List(v *federation.View, local, tenant, region string) ([]State, error) {
 	namespaces := v.AllNamespaces()
 	if tenant != "" {
 		if _, err := v.FindTenant(tenant); err != nil {
@@ -18,7 +18,7 @@ func List(v *federation.View, tenant, region string) ([]State, error) {
 	}
 	states := []State{}
 	for _, ns := range namespaces {
-		s := StateOf(v, ns)
+		s := StateOf(v, local, ns)
 		if region == "" || s.Active == region || slices.Contains(s.Regions, region) || s.Active == "" && v.Reaches(ns, region) {
 			states = append(states, s)
 		}

@@ -19,6 +19,9 @@ const (
 	MaxAckWait     = 12 * time.Second
 )
 
+// fewestVoters is the smallest federation that still has a majority without one region.
+const fewestVoters = 3
+
 // Request asks for one namespace to be moved.
 type Request struct {
 	Namespace names.Namespace
@@ -78,14 +81,17 @@ type State struct {
 	Warning  string          `json:"warning,omitzero"` // why the policy may not do what it says
 }
 
-// StateOf reads a namespace's state from a View.
-func StateOf(v *federation.View, ns names.Namespace) State {
+// StateOf reads a namespace's state from the View of the region named local.
+func StateOf(v *federation.View, local string, ns names.Namespace) State {
 	f, _ := v.Failover(ns)
 	m, _ := v.Active(ns)
 	f.Regions = append([]string{}, f.Regions...)
 	s := State{Namespace: ns.String(), Failover: f, Active: m.Region, Move: m, Clusters: append([]string{}, v.Replicas(ns)...)}
 	if gone := slices.DeleteFunc(slices.Clone(f.Regions), func(region string) bool { return slices.Contains(s.Clusters, region) }); len(gone) > 0 {
 		s.Warning = fmt.Sprintf("the policy names %s, which the namespace's clusters no longer do", strings.Join(gone, ", "))
+	} else if f.Automatic && len(Electorate(v, local)) < fewestVoters {
+		s.Warning = fmt.Sprintf("automatic failover needs a majority of the federation's regions, and so at least %d of them: "+
+			"until another joins, only `parallax failover` moves the namespace", fewestVoters)
 	}
 	return s
 }

@@ -151,3 +151,25 @@ func TestASecondApplyFinishesWhatABrokerFailed(t *testing.T) {
 	r.apply(everything(t), plainly)
 	require.Equal(t, everything(t), r.export())
 }
+
+func TestAFailoverPolicyIsASettingAndTheActiveRegionIsNot(t *testing.T) {
+	r := configured(t)
+	active := func() string { m, _ := r.config.View().Active(orders); return m.Region }
+	with := func(settings string) string { return "version: 1\nnamespaces: {acme/orders: {" + settings + "}}\n" }
+	require.Equal(t, "west", active())
+	r.apply(with("failover: {regions: [east, west]}"), plainly)
+	require.Contains(t, r.export(), "failover: {regions: [east, west]}")
+	require.Equal(t, "west", active())
+
+	for settings, why := range map[string]string{
+		"failover: {regions: [east, east]}": "named twice",
+		"failover: {automatic: true}":       "regions is missing",
+		"failover: {regions: [west, cent]}": "not among the namespace's clusters",
+	} {
+		_, err := r.try(with(settings), plainly)
+		require.ErrorContains(t, err, why)
+	}
+
+	r.apply("version: 1\nnamespaces: {acme/orders: {clusters: [east]}}\n", manifest.Options{Prune: true})
+	require.Empty(t, active())
+}

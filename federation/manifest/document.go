@@ -47,6 +47,7 @@ type Tenant struct {
 type Namespace struct {
 	Clusters, AllowedClusters []string
 	Persistence               policy.Persistence
+	Failover                  *policy.Failover // which region is active is no setting
 	federation.Custom
 }
 

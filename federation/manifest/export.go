@@ -16,7 +16,11 @@ func Export(v *federation.View, local string) Document {
 	}
 	for _, ns := range v.AllNamespaces() {
 		persistence, _ := v.Persistence(ns)
-		d.Namespaces[ns] = Namespace{v.ListedClusters(ns), v.AllowedClusters(ns), persistence, v.Custom(federation.OfNamespace(ns))}
+		n := Namespace{v.ListedClusters(ns), v.AllowedClusters(ns), persistence, nil, v.Custom(federation.OfNamespace(ns))}
+		if f, set := v.Failover(ns); set {
+			n.Failover = &f
+		}
+		d.Namespaces[ns] = n
 	}
 	for _, t := range v.RecordedTopics() {
 		d.Topics[t] = Topic{v.Partitions(t), v.TopicClusters(t), v.Custom(federation.OfTopic(t))}

@@ -21,6 +21,7 @@ const (
 	keyAllowed     = "allowedClusters"
 	keyRoles       = "adminRoles"
 	keyPersistence = "persistence"
+	keyFailover    = "failover"
 	keyPartitions  = "partitions"
 )
 
@@ -51,6 +52,7 @@ var namespaces = section[names.Namespace, Namespace]{
 		lasting(list(keyClusters, asSomeClusters, func(n *Namespace) *[]string { return &n.Clusters })),
 		list(keyAllowed, asSet, func(n *Namespace) *[]string { return &n.AllowedClusters }),
 		optional(keyPersistence, asPersistence, func(n *Namespace) *policy.Persistence { return &n.Persistence }),
+		pointed(keyFailover, asFailover, func(n *Namespace) **policy.Failover { return &n.Failover }),
 	}, within(func(n *Namespace) *federation.Custom { return &n.Custom }, customFields(onNamespace))),
 }
 
@@ -107,6 +109,10 @@ var (
 		required("writeQuorum", asCount, func(p *policy.Persistence) *int { return &p.Write }),
 		required("ackQuorum", asCount, func(p *policy.Persistence) *int { return &p.Ack }),
 	).checked(policy.Persistence.Check)
+	asFailover = object(policy.Failover{},
+		required("regions", asList, func(f *policy.Failover) *[]string { return &f.Regions }),
+		optional("automatic", asSwitch, func(f *policy.Failover) *bool { return &f.Automatic }),
+	).checked(func(f policy.Failover) error { return f.Check(f.Regions) })
 	asOwedLimit = object(policy.OwedLimit{Action: policy.OwedHold},
 		optional("size", zeroIsUnlimited(asSize), func(l *policy.OwedLimit) *int64 { return &l.Bytes }),
 		optional("age", zeroIsUnlimited(asTime), func(l *policy.OwedLimit) *time.Duration { return &l.Age }),

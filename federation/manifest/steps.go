@@ -57,6 +57,9 @@ func namespaceSteps(e *edit[names.Namespace, Namespace]) {
 	if !e.exists {
 		e.do("", func(ctx context.Context, c *federation.Config) error { return c.CreateLocalNamespace(ctx, ns) })
 	}
+	if wanted.Failover == nil { // first, since a policy keeps its active region on the list
+		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.RemoveFailover(ctx, ns) }, keyFailover)
+	}
 	// Each of the two lists is checked against the other, so the old limit goes first.
 	if len(e.live.AllowedClusters) > 0 {
 		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetAllowedClusters(ctx, ns, nil) }, keyAllowed)
@@ -78,6 +81,9 @@ func namespaceSteps(e *edit[names.Namespace, Namespace]) {
 		}
 		return c.SetPersistence(ctx, ns, wanted.Persistence)
 	}, keyPersistence)
+	if wanted.Failover != nil {
+		e.doIfChanged(func(ctx context.Context, c *federation.Config) error { return c.SetFailover(ctx, ns, *wanted.Failover) }, keyFailover)
+	}
 	e.customize(federation.OfNamespace(ns), wanted.Custom)
 }
 

@@ -85,25 +85,34 @@ var (
 	asSize  = sizeIn(1)
 	asTime  = timeIn(time.Second)
 
-	// asSet is a list whose order and repeats mean nothing. An empty one is not nil.
-	asSet = spelling[[]string]{
+	// asList keeps its order. An empty one is not nil.
+	asList = spelling[[]string]{
 		func(r *reader, n *yaml.Node) []string {
-			set := []string{}
+			list := []string{}
 			if r.is(n, yaml.SequenceNode, "a list, as in [a, b]") {
 				for i := 0; i < len(n.Content) && !r.spent(); i++ {
-					set = append(set, asText.read(r, r.resolve(n.Content[i])))
+					list = append(list, asText.read(r, r.resolve(n.Content[i])))
 				}
 			}
-			slices.Sort(set)
-			return slices.Compact(set)
+			return list
 		},
-		func(set []string) *yaml.Node {
+		func(list []string) *yaml.Node {
 			n := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
-			for _, item := range set {
+			for _, item := range list {
 				n.Content = append(n.Content, textNode(item))
 			}
 			return n
 		},
+	}
+
+	// asSet is a list whose order and repeats mean nothing.
+	asSet = spelling[[]string]{
+		func(r *reader, n *yaml.Node) []string {
+			set := asList.read(r, n)
+			slices.Sort(set)
+			return slices.Compact(set)
+		},
+		asList.write,
 	}
 
 	asTexts = spelling[map[string]string]{

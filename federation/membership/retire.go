@@ -87,6 +87,7 @@ func (s *Service) Retire(ctx context.Context, q Retire) (Retirement, error) {
 	view := s.config.View()
 	r := Retirement{Cluster: q.Cluster, State: view.Standing(q.Cluster).State, Lists: view.Listings(q.Cluster)}
 	_, unknown := view.FindCluster(q.Cluster)
+	inUse := view.CheckNoneActiveIn(q.Cluster)
 	switch {
 	case r.State.Gone() && q.DryRun:
 		r.Done = true
@@ -95,6 +96,8 @@ func (s *Service) Retire(ctx context.Context, q Retire) (Retirement, error) {
 		return s.remove(ctx, r, r.State)
 	case unknown != nil && len(r.Lists) == 0:
 		return r, unknown
+	case inUse != nil:
+		return r, inUse
 	case q.Lost:
 		r.Progress = s.progress("", s.survey(ctx, s.others(q.Cluster), subject{}), []string{q.Cluster}, "")
 		if q.DryRun {

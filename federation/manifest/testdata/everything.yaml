@@ -31,6 +31,7 @@ namespaces:
     clusters: [east, west]
     allowedClusters: [east, west]
     persistence: {ensemble: 3, writeQuorum: 3, ackQuorum: 2}
+    failover: {regions: [west, east], automatic: true}
     retention: {time: 7d, size: unlimited}
     messageTTL: 90s
     backlogSizeQuota: {limit: 1000B, policy: producer_exception}
