@@ -54,7 +54,7 @@ func (b *Broker) SubscriptionState(ctx context.Context, name names.Topic, cmd *p
 	case t == nil:
 		answer.Absent = new(true)
 	case update:
-		err = t.Subscriptions().Merge(ctx, hello.GetOrigin(), cmd.GetUpdate())
+		err = t.Merge(ctx, hello.GetOrigin(), cmd.GetUpdate())
 	default:
 		answer.Report, err = t.Report(ctx, hello.GetOrigin(), cmd.GetInquiry())
 	}

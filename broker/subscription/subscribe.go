@@ -46,6 +46,9 @@ func (s *Set) Subscribe(ctx context.Context, o Options, sink Sink) (*Consumer, e
 				defer s.dropUnjoined(o.Subscription)
 			}
 		case rival == nil && err == nil:
+			if !o.Durable && s.config.Readers != nil {
+				s.config.Readers.Joined()
+			}
 			return c, nil
 		case rival == nil || rival == answered:
 			return nil, err

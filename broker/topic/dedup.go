@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"parallax/federation/policy"
 	"parallax/internal/entry"
 	"parallax/internal/wire"
 )
@@ -30,6 +31,9 @@ type sequence struct {
 	used    int64    // when the producer last sent or left, in Unix milliseconds
 	// finished says that the client closed the producer after its last send, and so will repeat none.
 	finished bool
+	// Of the last send: its publish time, and the namespace's last move before it.
+	published int64
+	move      policy.MoveNumber
 }
 
 // partial is a chunked message whose first chunks are accepted. A producer that
@@ -51,11 +55,17 @@ func highest(sequenceID, highestSequenceID uint64) int64 {
 
 // covers reports whether a send whose highest sequence id is id was accepted
 // before. A batch that is only partly covered is not: it holds new messages.
-func (s *sequence) covers(id int64, m *wire.Metadata) bool {
-	return id <= s.last || s.partial.isOf(id, m) && m.ChunkID < s.partial.accepted
+//
+// If the namespace has moved since the last send, the producer may have started
+// its sequence again in another region. Then the id is not proof enough: a
+// resend also keeps its publish time, and a new message has a later one.
+func (s *sequence) covers(id int64, m *wire.Metadata, move policy.MoveNumber) bool {
+	return id <= s.last && (s.move == move || m.PublishTime <= s.published) ||
+		s.partial.isOf(id, m) && m.ChunkID < s.partial.accepted
 }
 
-func (s *sequence) accept(id int64, m *wire.Metadata) {
+func (s *sequence) accept(id int64, m *wire.Metadata, move policy.MoveNumber) {
+	s.last, s.published, s.move = min(s.last, id-1), m.PublishTime, move
 	switch {
 	case m.Chunks <= 1 || m.ChunkID == m.Chunks-1:
 		s.last, s.partial = id, nil
@@ -89,6 +99,7 @@ func (q *sequences) decode(states []*SequenceState) {
 	for _, state := range states {
 		s := q.add(state.Producer)
 		s.last, s.used, s.finished = state.Last, state.Used, state.Finished
+		s.published, s.move = state.Published, policy.MoveNumber(state.Move)
 		if p := state.Partial; p != nil {
 			s.partial = &partial{p.SequenceId, p.PublishTime, p.Chunks, p.Accepted}
 		}
@@ -99,7 +110,7 @@ func (q *sequences) encode() []*SequenceState {
 	states := make([]*SequenceState, 0, len(q.byName))
 	for _, name := range slices.Sorted(maps.Keys(q.byName)) {
 		s := q.byName[name]
-		state := &SequenceState{Producer: name, Last: s.last, Used: s.used, Finished: s.finished}
+		state := &SequenceState{Producer: name, Last: s.last, Used: s.used, Finished: s.finished, Published: s.published, Move: uint32(s.move)}
 		if p := s.partial; p != nil {
 			state.Partial = &PartialState{SequenceId: p.id, PublishTime: p.published, Chunks: p.chunks, Accepted: p.accepted}
 		}
@@ -108,8 +119,9 @@ func (q *sequences) encode() []*SequenceState {
 	return states
 }
 
-// replay applies a whole entry that has the flag entry.Sequenced.
-func (q *sequences) replay(e entry.Entry) error {
+// replay applies a whole entry that has the flag entry.Sequenced. move is the
+// checkpoint's: if there was a later one, a duplicate may pass, but nothing is lost.
+func (q *sequences) replay(e entry.Entry, move policy.MoveNumber) error {
 	var m wire.Metadata
 	if err := m.Decode(e.Body()); err != nil {
 		return err
@@ -118,7 +130,7 @@ func (q *sequences) replay(e entry.Entry) error {
 	if s == nil {
 		s = q.add(string(m.Producer))
 	}
-	s.accept(highest(m.SequenceID, m.HighestSequenceID), &m)
+	s.accept(highest(m.SequenceID, m.HighestSequenceID), &m, move)
 	s.used, s.finished = e.Time(), false
 	return nil
 }
@@ -145,11 +157,11 @@ func (p *Producer) deduplicate(s *sequence, send *Send) (flags entry.Flags, fres
 	switch {
 	case s == nil || int64(send.SequenceID) < 0: // a negative id has no place in a sequence
 		return 0, true
-	case s.covers(id, m):
+	case s.covers(id, m, p.topic.move):
 		p.topic.opts.Duplicates.Add(uint64(m.Messages))
 		return 0, false
 	}
-	s.accept(id, m)
+	s.accept(id, m, p.topic.move)
 	// Stock clients say the same in both places. If another does not, a replay
 	// would move the wrong sequence, so only the next checkpoint records this send.
 	if string(m.Producer) == p.opts.Name && highest(m.SequenceID, m.HighestSequenceID) == id {

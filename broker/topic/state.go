@@ -1,11 +1,13 @@
 package topic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
 
+	"parallax/federation/policy"
 	"parallax/internal/entry"
 	"parallax/internal/wire/pb"
 	"parallax/ledger/topiclog"
@@ -35,7 +37,7 @@ func decodeState(data []byte) (*State, error) {
 	return state, nil
 }
 
-// restore rebuilds lanes, marks and sequences from the checkpoint and the
+// restore rebuilds lanes, marks, sequences, chunks and the trail from the checkpoint and the
 // entries after it. That makes them exactly as durable as the messages.
 func (t *Topic) restore(ctx context.Context) error {
 	checkpoint := t.log.Restored()
@@ -47,7 +49,11 @@ func (t *Topic) restore(ctx context.Context) error {
 
 	_, t.stored = t.log.Bounds()
 	t.sequences.decode(state.Sequences)
-	t.access.epoch = state.Epoch
+	t.access.epoch, t.move = state.Epoch, policy.MoveNumber(state.Move)
+	t.chunks.ChunkState, t.chunks.apart = cmp.Or(state.Chunks, new(ChunkState)), t.loaded
+	t.trail.TrailState = cmp.Or(state.Trail, new(TrailState))
+	t.trail.Here = cmp.Or(t.trail.Here, new(Waypoint))
+	t.stranding.state = state.Stranding
 	if err := t.replay(ctx, checkpoint.Covers); err != nil {
 		return fmt.Errorf("read the entries after the topic's checkpoint: %w", err)
 	}
@@ -58,24 +64,39 @@ func (t *Topic) restore(ctx context.Context) error {
 // meets an entry whose metadata it needs.
 func (t *Topic) replay(ctx context.Context, next entry.Offset) (err error) {
 	var entries []entry.Stored
+	cutBefore := t.replayCuts()
 	for limit := replayLimit; next < t.stored; {
 		if entries, err = t.log.Read(ctx, next, limit, entries[:0]); err != nil {
 			return err
 		}
 		for _, e := range entries {
-			if e.Has(entry.Sequenced) {
-				if limit.HeadersOnly {
-					limit.HeadersOnly = false
-					break
-				}
-				if err := t.sequences.replay(e.Entry); err != nil {
-					return fmt.Errorf("entry %s: %w", e.ID, err)
-				}
+			if limit.HeadersOnly && e.Has(entry.Sequenced|entry.Chunk) {
+				limit.HeadersOnly = false
+				break
 			}
-			t.replication.Replay(e)
+			cutBefore(e)
+			if err := t.replayEntry(e); err != nil {
+				return fmt.Errorf("entry %s: %w", e.ID, err)
+			}
 			next++
 		}
 	}
+	return nil
+}
+
+func (t *Topic) replayEntry(e entry.Stored) error {
+	if e.Has(entry.Sequenced) {
+		if err := t.sequences.replay(e.Entry, t.move); err != nil {
+			return err
+		}
+	}
+	if e.Has(entry.Chunk) {
+		if err := t.replayChunk(e); err != nil {
+			return err
+		}
+	}
+	t.replication.Replay(e)
+	t.trail.follow(e.Route(), e.Flags(), e.Offset, t.opts.Federation.Local())
 	return nil
 }
 
@@ -88,8 +109,11 @@ func (t *Topic) Snapshot() (topiclog.Checkpoint, error) {
 	}
 	next := t.log.Next()
 	replication, holds := t.replication.Snapshot(next)
-	state, err := encodeState(&State{Replication: replication, Sequences: t.sequences.encode(), Epoch: t.access.epoch})
-	return topiclog.Checkpoint{Covers: next, State: state, Holds: holds}, err
+	state, err := encodeState(&State{
+		Replication: replication, Sequences: t.sequences.encode(), Epoch: t.access.epoch,
+		Chunks: t.chunks.ChunkState, Trail: t.trail.TrailState, Move: uint32(t.move), Stranding: t.stranding.state,
+	})
+	return topiclog.Checkpoint{Covers: next, State: state, Holds: t.chunkHolds(t.holdStranded(holds, next))}, err
 }
 
 // encodeRemains encodes what outlives a deleted topic, or nil if nothing does.

@@ -30,7 +30,13 @@ type State struct {
 	// By name. Empty while deduplication is off.
 	Sequences []*SequenceState `protobuf:"bytes,3,rep,name=sequences,proto3" json:"sequences,omitempty"`
 	// Rises each time a producer is given the topic to itself.
-	Epoch         uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch  uint64      `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Chunks *ChunkState `protobuf:"bytes,5,opt,name=chunks,proto3" json:"chunks,omitempty"`
+	Trail  *TrailState `protobuf:"bytes,6,opt,name=trail,proto3" json:"trail,omitempty"`
+	// The number of the namespace's last move, as far as this region knew.
+	Move uint32 `protobuf:"varint,7,opt,name=move,proto3" json:"move,omitempty"`
+	// Absent until the namespace has a move.
+	Stranding     *StrandingState `protobuf:"bytes,16,opt,name=stranding,proto3" json:"stranding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,6 +99,34 @@ func (x *State) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *State) GetChunks() *ChunkState {
+	if x != nil {
+		return x.Chunks
+	}
+	return nil
+}
+
+func (x *State) GetTrail() *TrailState {
+	if x != nil {
+		return x.Trail
+	}
+	return nil
+}
+
+func (x *State) GetMove() uint32 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
+}
+
+func (x *State) GetStranding() *StrandingState {
+	if x != nil {
+		return x.Stranding
+	}
+	return nil
+}
+
 // SequenceState is how far the sends under one producer name have come.
 type SequenceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -103,7 +137,10 @@ type SequenceState struct {
 	Used    int64         `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
 	Partial *PartialState `protobuf:"bytes,4,opt,name=partial,proto3" json:"partial,omitempty"`
 	// The client closed the producer after its last send.
-	Finished      bool `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	Finished bool `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	// Of the last send: its publish time, and the number of the namespace's last move before it.
+	Published     int64  `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
+	Move          uint32 `protobuf:"varint,7,opt,name=move,proto3" json:"move,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +208,20 @@ func (x *SequenceState) GetFinished() bool {
 		return x.Finished
 	}
 	return false
+}
+
+func (x *SequenceState) GetPublished() int64 {
+	if x != nil {
+		return x.Published
+	}
+	return 0
+}
+
+func (x *SequenceState) GetMove() uint32 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
 }
 
 // PartialState is a chunked message that lacks its last chunk.
@@ -247,18 +298,24 @@ var File_broker_topic_state_proto protoreflect.FileDescriptor
 
 const file_broker_topic_state_proto_rawDesc = "" +
 	"\n" +
-	"\x18broker/topic/state.proto\x12\x0eparallax.topic\x1a\x16replicator/state.proto\"\xb2\x01\n" +
+	"\x18broker/topic/state.proto\x12\x0eparallax.topic\x1a\x18broker/topic/carry.proto\x1a\x1bbroker/topic/stranded.proto\x1a\x16replicator/state.proto\"\xea\x02\n" +
 	"\x05State\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12<\n" +
 	"\vreplication\x18\x02 \x01(\v2\x1a.parallax.replicator.StateR\vreplication\x12;\n" +
 	"\tsequences\x18\x03 \x03(\v2\x1d.parallax.topic.SequenceStateR\tsequences\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\"\xa7\x01\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x122\n" +
+	"\x06chunks\x18\x05 \x01(\v2\x1a.parallax.topic.ChunkStateR\x06chunks\x120\n" +
+	"\x05trail\x18\x06 \x01(\v2\x1a.parallax.topic.TrailStateR\x05trail\x12\x12\n" +
+	"\x04move\x18\a \x01(\rR\x04move\x12<\n" +
+	"\tstranding\x18\x10 \x01(\v2\x1e.parallax.topic.StrandingStateR\tstranding\"\xd9\x01\n" +
 	"\rSequenceState\x12\x1a\n" +
 	"\bproducer\x18\x01 \x01(\tR\bproducer\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x12R\x04last\x12\x12\n" +
 	"\x04used\x18\x03 \x01(\x03R\x04used\x126\n" +
 	"\apartial\x18\x04 \x01(\v2\x1c.parallax.topic.PartialStateR\apartial\x12\x1a\n" +
-	"\bfinished\x18\x05 \x01(\bR\bfinished\"\x86\x01\n" +
+	"\bfinished\x18\x05 \x01(\bR\bfinished\x12\x1c\n" +
+	"\tpublished\x18\x06 \x01(\x03R\tpublished\x12\x12\n" +
+	"\x04move\x18\a \x01(\rR\x04move\"\x86\x01\n" +
 	"\fPartialState\x12\x1f\n" +
 	"\vsequence_id\x18\x01 \x01(\x03R\n" +
 	"sequenceId\x12!\n" +
@@ -284,16 +341,22 @@ var file_broker_topic_state_proto_goTypes = []any{
 	(*SequenceState)(nil),    // 1: parallax.topic.SequenceState
 	(*PartialState)(nil),     // 2: parallax.topic.PartialState
 	(*replicator.State)(nil), // 3: parallax.replicator.State
+	(*ChunkState)(nil),       // 4: parallax.topic.ChunkState
+	(*TrailState)(nil),       // 5: parallax.topic.TrailState
+	(*StrandingState)(nil),   // 6: parallax.topic.StrandingState
 }
 var file_broker_topic_state_proto_depIdxs = []int32{
 	3, // 0: parallax.topic.State.replication:type_name -> parallax.replicator.State
 	1, // 1: parallax.topic.State.sequences:type_name -> parallax.topic.SequenceState
-	2, // 2: parallax.topic.SequenceState.partial:type_name -> parallax.topic.PartialState
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 2: parallax.topic.State.chunks:type_name -> parallax.topic.ChunkState
+	5, // 3: parallax.topic.State.trail:type_name -> parallax.topic.TrailState
+	6, // 4: parallax.topic.State.stranding:type_name -> parallax.topic.StrandingState
+	2, // 5: parallax.topic.SequenceState.partial:type_name -> parallax.topic.PartialState
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_broker_topic_state_proto_init() }
@@ -301,6 +364,8 @@ func file_broker_topic_state_proto_init() {
 	if File_broker_topic_state_proto != nil {
 		return
 	}
+	file_broker_topic_carry_proto_init()
+	file_broker_topic_stranded_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

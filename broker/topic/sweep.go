@@ -9,6 +9,8 @@ import (
 // Sweep applies the rules that go by the clock. Each step returns at once if its rule is not set.
 func (t *Topic) Sweep(ctx context.Context, now time.Time) error {
 	t.forgetIdleProducers(now)
+	t.sweepStranded()
+	t.expireChunks(now)
 	return errors.Join(
 		t.subscriptions.ExpireAbandoned(ctx, now),
 		t.expire(ctx, now),

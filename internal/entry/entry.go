@@ -133,6 +133,9 @@ func (e Entry) headerLen() int { return int(be.Uint16(e[atHeaderLen:])) }
 // Kind returns the entry's kind.
 func (e Entry) Kind() Kind { return Kind(e[atKind]) }
 
+// Flags returns all of the entry's flags.
+func (e Entry) Flags() Flags { return Flags(e[atFlags]) }
+
 // Has reports whether any of the flags is set.
 func (e Entry) Has(f Flags) bool { return Flags(e[atFlags])&f != 0 }
 
