@@ -1,8 +1,9 @@
 // Package ackset records which numbers of a sequence are acknowledged: all
 // below a floor, any above it, and parts of batches.
 //
-// The numbers are a topic's offsets, or a lane's numbers. A Set only grows, and
-// every hole is kept, however many there are. It is not safe for concurrent use.
+// The numbers are a topic's offsets, or a lane's numbers. A Set only grows, short
+// of Reopen, and every hole is kept, however many there are. It is not safe for
+// concurrent use.
 package ackset
 
 import (
