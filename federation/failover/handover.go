@@ -3,6 +3,8 @@ package failover
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	mathrand "math/rand/v2"
 	gosync "sync"
 	"time"
 
@@ -21,6 +23,8 @@ const (
 )
 
 const handOverCall = control.Method[handover, handedOver]("failover.HandOver")
+
+var errHeld = errors.New("another switchover is under way")
 
 type handover struct {
 	Order   order         `json:"order"`
@@ -42,11 +46,20 @@ func (s *Service) handOverHere(ctx context.Context, _ topology.Region, h handove
 		return handedOver{}, err
 	}
 	defer leave()
-	if made, err := s.checkOrder(ctx, h.Order); err != nil || made.Number != 0 {
-		return handedOver{Move: made}, err
+	for {
+		if made, err := s.checkOrder(ctx, h.Order); err != nil || made.Number != 0 {
+			return handedOver{Move: made}, err
+		}
+		// Another broker's hold is waited out, not shared: its release would end this one too.
+		done, err := s.handOver(h)
+		if !errors.Is(err, errHeld) || pause(ctx, lookAgain+mathrand.N(lookAgain)) != nil {
+			return done, err
+		}
 	}
+}
 
-	id, began := rand.Text(), time.Now()
+func (s *Service) handOver(h handover) (handedOver, error) {
+	ns, id, began := h.Order.Namespace, rand.Text(), time.Now()
 	done, err := s.holdAndMove(h, id)
 	// Sends that are released before the move is known here would be stored here.
 	if err == nil {
@@ -70,7 +83,10 @@ func (s *Service) holdAndMove(h handover, id string) (done handedOver, err error
 	ns, to := h.Order.Namespace, h.Order.Move.Region
 	ctx, cancel := context.WithTimeout(s.life, h.AckWait+deliveryPatience)
 	defer cancel()
-	if done.Held, err = s.broker.Hold(ctx, ns, federation.HoldTerms{ID: id, AckWait: h.AckWait, Lease: holdLease}); err == nil {
+	done.Held, err = s.broker.Hold(ctx, ns, federation.HoldTerms{ID: id, AckWait: h.AckWait, Lease: holdLease})
+	if fault.KindOf(err) == fault.Conflict {
+		err = errHeld
+	} else if err == nil {
 		delivering, cancel := context.WithTimeout(ctx, deliveryPatience)
 		defer cancel()
 		err = s.broker.Deliver(delivering, ns, id, to)

@@ -147,6 +147,15 @@ func TestAnInterruptedSwitchoverIsFinishedOnce(t *testing.T) {
 	})
 }
 
+func TestASwitchoverOutlastsTheHoldOfABrokerThatDied(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		lapses := time.Now().Add(25 * time.Second)
+		w.west.set(func(f *fake) { f.heldUntil = lapses })
+		w.north.moves(switchover("east"), "east")
+		require.False(t, time.Now().Before(lapses))
+	})
+}
+
 func TestAFailedHandOverLeavesClientsWhereTheyAre(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.west.set(func(f *fake) { f.onDeliver = func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() } })

@@ -22,6 +22,7 @@ import (
 	"parallax/federation/policy"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
+	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -127,6 +128,7 @@ type region struct {
 
 type fake struct {
 	sick      error
+	heldUntil time.Time // by another broker
 	refusal   string
 	verdicts  func() []federation.Protection
 	link      func() tally.Link
@@ -229,6 +231,9 @@ func (r *region) Protection(context.Context, names.Namespace, string) ([]federat
 }
 
 func (r *region) Hold(_ context.Context, _ names.Namespace, terms federation.HoldTerms) (federation.Held, error) {
+	if time.Now().Before(r.get().heldUntil) {
+		return federation.Held{}, fault.New(fault.Conflict, "held")
+	}
 	r.note("holds for " + (terms.AckWait + terms.Lease).String())
 	return federation.Held{Producers: 2, Unacked: 7}, nil
 }

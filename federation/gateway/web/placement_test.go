@@ -58,6 +58,8 @@ func TestSettingsGoToARegionThatSyncsWithTheOwnOne(t *testing.T) {
 	regiontest.Await(t, "reads moving", func() bool { return g.do("GET /admin/v2/tenants", "").header.Get(web.RegionHeader) == "east" })
 	const ttl = "POST /admin/v2/namespaces/shop/orders/messageTTL"
 	g.expect(ttl, "60", 204, "east", "")
+	g.expect("DELETE /admin/v2/namespaces/shop/orders/failover", "", 204, "east", "")
+	g.expect("POST /admin/v2/namespaces/shop/orders/failover/move", "{}", 501, "east", "does not work with other regions")
 	g.expect("PUT /admin/v2/tenants/new", `{"allowedClusters":["east"]}`, 204, "east", "")
 	for _, call := range []string{
 		"DELETE /admin/v2/tenants/new", "DELETE /admin/v2/namespaces/shop/orders", "PUT /admin/v2/namespaces/shop/new",
