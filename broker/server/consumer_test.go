@@ -227,6 +227,7 @@ func TestEveryIDCarriesTheMoveNumber(t *testing.T) {
 	f := overTCP(t)
 	first := f.Govern(names.Default, "east")
 	before := f.connect().produce("t").publish("a", "b")
+	away := f.MoveTo(names.Default, "east")
 	second := f.MoveTo(names.Default, f.Name)
 	now := f.connect().produce("t").publish("c")[0]
 	require.EqualValues(t, first, before[0].GetLedgerId()>>47)
@@ -251,7 +252,8 @@ func TestEveryIDCarriesTheMoveNumber(t *testing.T) {
 
 	c.seek("t", now)
 	c.expectMessage("c")
-	c.seek("t", before[1])
+	foreign := &pb.MessageIdData{LedgerId: new(before[1].GetLedgerId() + uint64(away-first)<<47), EntryId: before[1].EntryId}
+	c.seek("t", foreign)
 	expectAll(c)
 
 	reader := func(name string, start *pb.MessageIdData) *raw {
@@ -260,7 +262,8 @@ func TestEveryIDCarriesTheMoveNumber(t *testing.T) {
 		})
 	}
 	reader("current", now).expectMessage("c")
-	expectAll(reader("foreign", before[1]))
+	reader("earlier", before[1]).expectMessage("b") // This region gave that id.
+	expectAll(reader("foreign", foreign))
 
 	shared := f.connect().consume("t", func(s *pb.CommandSubscribe) {
 		s.Subscription, s.SubType = new("shared"), pb.CommandSubscribe_Shared.Enum()

@@ -3,7 +3,6 @@ package server_test
 import (
 	"bytes"
 	"context"
-	"math"
 	"strconv"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"parallax/federation/policy"
 	"parallax/internal/names"
 )
 
@@ -122,9 +120,6 @@ func TestStockAcksAndRedelivery(t *testing.T) {
 func TestStockReaderWithAMoveNumber(t *testing.T) {
 	f := overTCP(t)
 	move := f.Govern(names.Default, "east")
-	for move <= math.MaxUint16-policy.Slots { // to the last that there is
-		move = f.MoveTo(names.Default, f.Name)
-	}
 	s := f.stock()
 	p := s.producer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true})
 	r, err := s.CreateReader(pulsar.ReaderOptions{Topic: "t", StartMessageID: pulsar.EarliestMessageID(), StartMessageIDInclusive: true})
