@@ -46,6 +46,7 @@ type Options struct {
 	Status     *status.Service
 	Membership *membership.Service
 	Failover   *failover.Service
+	Sentinel   *failover.Sentinel
 	Meta       topology.Store
 	Bookies    ledger.Bookies
 	Quorum     ledger.Quorum // of namespaces without a persistence policy
@@ -66,6 +67,7 @@ type handler struct {
 	backfill     *backfill.Service
 	membership   *membership.Service
 	failover     *failover.Service
+	sentinel     *failover.Sentinel
 	meta         topology.Store
 	bookies      ledger.Bookies
 	persistence  federation.Persistence // the default
@@ -85,6 +87,7 @@ func NewHandler(o Options) http.Handler {
 		backfill:    o.Backfill,
 		membership:  o.Membership,
 		failover:    o.Failover,
+		sentinel:    o.Sentinel,
 		persistence: federation.Persistence(cmp.Or(o.Quorum, ledger.Quorum{Ensemble: 1, Write: 1, Ack: 1})),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		mux:         http.NewServeMux(),
@@ -94,7 +97,7 @@ func NewHandler(o Options) http.Handler {
 	h.mount(h.mux, slices.Concat(h.routes(), h.schemaRoutes(), h.policyRoutes(), h.propertyRoutes(), h.messageRoutes(), h.backlogRoutes()))
 	h.mount(h.mux, slices.Concat(h.syncRoutes(), h.conflictRoutes()))
 	h.mount(h.mux, h.membershipRoutes())
-	h.mount(h.mux, h.failoverRoutes())
+	h.mount(h.mux, slices.Concat(h.failoverRoutes(), h.strandedRoutes()))
 	h.mount(h.mux, slices.Concat(h.manifestRoutes(), h.placementRoutes(), h.clusterListRoutes()))
 	h.mount(h.mux, h.controlRoutes())
 	h.serveSkips(o.Calls)

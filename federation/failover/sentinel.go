@@ -22,6 +22,9 @@ const sentinelEvery = time.Second
 type SentinelBroker interface {
 	Leads() bool
 	Spread(ctx context.Context)
+	Strandings(ctx context.Context, ns names.Namespace) ([]federation.Stranding, error)
+	ListStranded(ctx context.Context, t names.Topic, answer federation.Survival) error
+	StrandedEntries(ctx context.Context, q federation.StrandedQuery) (federation.StrandedPage, error)
 }
 
 // SentinelOptions configure a Sentinel.
@@ -36,7 +39,8 @@ type SentinelOptions struct {
 }
 
 // Sentinel is one broker's part in what happens around the loss of a region
-// without an operator. It is safe for concurrent use.
+// without an operator: the vote, the return, and the list of what was stranded.
+// It is safe for concurrent use.
 //
 // A standby's leading broker watches the regions that are active under an
 // automatic policy. When one fails a check, it calls a vote, and if that is
@@ -56,9 +60,11 @@ func StartSentinel(ctx context.Context, o SentinelOptions) *Sentinel {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	s := &Sentinel{SentinelOptions: o, local: o.Federation.Local()}
 	voteMethod.Serve(s.Calls, s.vote)
+	s.serveStranded()
 	ctx, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	s.running.Go(func() { s.askWhoIsActive(ctx) })
 	s.running.Go(func() { s.keepWatch(ctx) })
+	s.running.Go(func() { s.keepListing(ctx) })
 	return s
 }
 
@@ -104,11 +110,12 @@ func (s *Sentinel) wards(v *federation.View) map[string][]names.Namespace {
 	return wards
 }
 
-// sentinelHeirs lists the regions that could take a namespace over, in the policy's order.
+// sentinelHeirs lists the regions that could take a namespace over, from the one after the active one, going round.
 func sentinelHeirs(v *federation.View, ns names.Namespace) []string {
 	f, _ := v.Failover(ns)
 	active, replicas := v.LastMove(ns).Region, v.Replicas(ns)
-	return slices.DeleteFunc(slices.Clone(f.Regions), func(region string) bool {
+	next := slices.Index(f.Regions, active) + 1
+	return slices.DeleteFunc(slices.Concat(f.Regions[next:], f.Regions[:next]), func(region string) bool {
 		return region == active || !slices.Contains(replicas, region) || v.Standing(region).State != federation.Member
 	})
 }

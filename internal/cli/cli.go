@@ -76,7 +76,8 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 func rootCommand() *cobra.Command {
 	return group("parallax", "A geo-replicated message service that speaks Apache Pulsar's protocol",
 		upCommand(), standaloneCommand(), brokerCommand(), bookieCommand(), gatewayCommand(), initializeCommand(),
-		adminCommand(), clientCommand(), statusCommand(), switchoverCommand(), failoverCommand(), doctorCommand(), traceCommand(), daemonCommand(), probeCommand(), versionCommand())
+		adminCommand(), clientCommand(), statusCommand(), switchoverCommand(), failoverCommand(), strandedCommand(),
+		doctorCommand(), traceCommand(), daemonCommand(), probeCommand(), versionCommand())
 }
 
 // group returns a command that only holds others. Its example is its first's.

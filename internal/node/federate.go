@@ -41,10 +41,10 @@ func (r *Region) federate(ctx context.Context, api admin.Options) http.Handler {
 		Bookies: r.bookiesInService, MaxMessageSize: r.options.Config.MaxMessageSize, Log: r.log,
 	})
 	r.onStop(func() error { api.Failover.Close(); return nil })
-	sentinel := failover.StartSentinel(ctx, failover.SentinelOptions{
+	api.Sentinel = failover.StartSentinel(ctx, failover.SentinelOptions{
 		Calls: calls, Federation: r.federation, Sync: syncer, Broker: r.broker, Healthy: api.Failover.Healthy, Gate: r.gate, Log: r.log,
 	})
-	r.onStop(func() error { sentinel.Close(); return nil })
+	r.onStop(func() error { api.Sentinel.Close(); return nil })
 
 	api.Trace = trace.New(calls, r.federation, r.broker.Look)
 	api.Doctor = doctor.New(doctor.Options{
