@@ -39,6 +39,9 @@ func TestTenantsCapIsSummedOverBrokersAndClears(t *testing.T) {
 	_, err = first.Producer(topics[first])
 	requireKind(t, fault.QuotaExceeded, err)
 	require.ErrorContains(t, err, "tenant public is past its storage cap of 10000 bytes")
+	held, err := first.Broker.Holdings(ctx, []names.Namespace{topics[first].Namespace}, func(name names.Topic) bool { return name == topics[first] })
+	require.NoError(t, err)
+	require.Contains(t, held[0].Refusal, "past its storage cap")
 
 	// The other broker's topic catches up, and is trimmed with no sweep.
 	require.NoError(t, first.Broker.Seek(ctx, topics[r.brokers[1]], "s", subscription.Target{Time: time.Now()}))
