@@ -33,6 +33,7 @@ func (s *Set) Subscribe(ctx context.Context, o Options, sink Sink) (*Consumer, e
 	if s.log.InMemory() {
 		o.Durable, o.Start = false, Start{}
 	}
+	s.recognizeReader(&o)
 	c := newConsumer(o, sink)
 	var answered *Consumer
 	for {
@@ -46,9 +47,7 @@ func (s *Set) Subscribe(ctx context.Context, o Options, sink Sink) (*Consumer, e
 				defer s.dropUnjoined(o.Subscription)
 			}
 		case rival == nil && err == nil:
-			if !o.Durable && s.config.Readers != nil {
-				s.config.Readers.Joined()
-			}
+			s.announceReader(c)
 			return c, nil
 		case rival == nil || rival == answered:
 			return nil, err

@@ -20,18 +20,15 @@ const (
 // bookmark leaves a waypoint, and has the other regions told once it is stored. It needs Topic.mu held.
 func (t *Topic) bookmark() {
 	r := &t.trail
-	if len(r.Here.Lanes) == 0 {
-		return
-	}
 	t.leaveWaypoint()
-	r.told, r.announce = true, entry.Offset(r.Here.Offset)
+	r.told, r.announcing, r.announce = true, true, entry.Offset(r.Here.Offset)
 	t.announceBookmark()
 }
 
 // announceBookmark needs Topic.mu held.
 func (t *Topic) announceBookmark() {
-	if r := &t.trail; r.announce != 0 && r.announce <= t.stored {
-		r.announce = 0
+	if r := &t.trail; r.announcing && r.announce <= t.stored {
+		r.announcing = false
 		t.replication.SubscriptionsChanged(false)
 	}
 }
@@ -49,8 +46,8 @@ func (c carried) Export(peer string, limit int) ([][]byte, error) {
 	if err != nil || b == nil {
 		return parts, err
 	}
-	for proto.Size(b) >= limit && len(b.Marks) > 0 {
-		b.Marks = b.Marks[1:]
+	for proto.Size(b) >= limit && len(b.Marks)+len(b.Tails) > 0 {
+		b.Marks, b.Tails = b.Marks[(len(b.Marks)+1)/2:], b.Tails[(len(b.Tails)+1)/2:]
 	}
 	part, err := proto.MarshalOptions{}.MarshalAppend([]byte{bookmarksTag}, b)
 	return append(parts, part), err
@@ -59,12 +56,12 @@ func (c carried) Export(peer string, limit int) ([][]byte, error) {
 // bookmarks returns nil if no reader has been here since the topic was loaded.
 func (t *Topic) bookmarks() *Bookmarks {
 	t.mu.Lock()
-	told, waypoints, stored := t.trail.told, t.trail.Waypoints, t.stored
+	told, waypoints, stored, tails := t.trail.told, t.trail.Waypoints, t.stored, t.liveTails()
 	t.mu.Unlock()
 	if !told {
 		return nil
 	}
-	b := &Bookmarks{Version: bookmarksVersion, OwnLane: uint64(t.replication.OwnLane())}
+	b := &Bookmarks{Version: bookmarksVersion, OwnLane: uint64(t.replication.OwnLane()), Tails: tails}
 	for _, w := range waypoints {
 		if entry.Offset(w.Offset) > stored { // after a crash, other entries could take those places
 			break

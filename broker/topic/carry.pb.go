@@ -558,6 +558,7 @@ type Bookmarks struct {
 	OwnLane uint64                 `protobuf:"fixed64,2,opt,name=own_lane,json=ownLane,proto3" json:"own_lane,omitempty"`
 	// Oldest first.
 	Marks         []*Bookmark `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty"`
+	Tails         []*Tail     `protobuf:"bytes,4,rep,name=tails,proto3" json:"tails,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +614,92 @@ func (x *Bookmarks) GetMarks() []*Bookmark {
 	return nil
 }
 
+func (x *Bookmarks) GetTails() []*Tail {
+	if x != nil {
+		return x.Tails
+	}
+	return nil
+}
+
+// Tail is a reader that began at the latest message.
+type Tail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It wants nothing before this id, which some region gives out under that move number.
+	Ledger int64  `protobuf:"varint,2,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	Entry  int64  `protobuf:"varint,3,opt,name=entry,proto3" json:"entry,omitempty"`
+	Number uint32 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
+	// The namespace's, when the reader came.
+	LastMove      uint32 `protobuf:"varint,5,opt,name=last_move,json=lastMove,proto3" json:"last_move,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tail) Reset() {
+	*x = Tail{}
+	mi := &file_broker_topic_carry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tail) ProtoMessage() {}
+
+func (x *Tail) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_topic_carry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tail.ProtoReflect.Descriptor instead.
+func (*Tail) Descriptor() ([]byte, []int) {
+	return file_broker_topic_carry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Tail) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tail) GetLedger() int64 {
+	if x != nil {
+		return x.Ledger
+	}
+	return 0
+}
+
+func (x *Tail) GetEntry() int64 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
+}
+
+func (x *Tail) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Tail) GetLastMove() uint32 {
+	if x != nil {
+		return x.LastMove
+	}
+	return 0
+}
+
 // Bookmark says which entries of other origins a reader has had, once it is at an id or past it.
 type Bookmark struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -628,7 +715,7 @@ type Bookmark struct {
 
 func (x *Bookmark) Reset() {
 	*x = Bookmark{}
-	mi := &file_broker_topic_carry_proto_msgTypes[8]
+	mi := &file_broker_topic_carry_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +727,7 @@ func (x *Bookmark) String() string {
 func (*Bookmark) ProtoMessage() {}
 
 func (x *Bookmark) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_topic_carry_proto_msgTypes[8]
+	mi := &file_broker_topic_carry_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +740,7 @@ func (x *Bookmark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bookmark.ProtoReflect.Descriptor instead.
 func (*Bookmark) Descriptor() ([]byte, []int) {
-	return file_broker_topic_carry_proto_rawDescGZIP(), []int{8}
+	return file_broker_topic_carry_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Bookmark) GetLedger() int64 {
@@ -732,11 +819,18 @@ const file_broker_topic_carry_proto_rawDesc = "" +
 	"\x05entry\x18\a \x01(\x03R\x05entry\"5\n" +
 	"\x05Reach\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x14\n" +
-	"\x05since\x18\x02 \x01(\x04R\x05since\"p\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"\x9c\x01\n" +
 	"\tBookmarks\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x19\n" +
 	"\bown_lane\x18\x02 \x01(\x06R\aownLane\x12.\n" +
-	"\x05marks\x18\x03 \x03(\v2\x18.parallax.topic.BookmarkR\x05marks\"\x84\x01\n" +
+	"\x05marks\x18\x03 \x03(\v2\x18.parallax.topic.BookmarkR\x05marks\x12*\n" +
+	"\x05tails\x18\x04 \x03(\v2\x14.parallax.topic.TailR\x05tails\"}\n" +
+	"\x04Tail\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06ledger\x18\x02 \x01(\x03R\x06ledger\x12\x14\n" +
+	"\x05entry\x18\x03 \x01(\x03R\x05entry\x12\x16\n" +
+	"\x06number\x18\x04 \x01(\rR\x06number\x12\x1b\n" +
+	"\tlast_move\x18\x05 \x01(\rR\blastMove\"\x84\x01\n" +
 	"\bBookmark\x12\x16\n" +
 	"\x06ledger\x18\x01 \x01(\x03R\x06ledger\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\x03R\x05entry\x12-\n" +
@@ -755,7 +849,7 @@ func file_broker_topic_carry_proto_rawDescGZIP() []byte {
 	return file_broker_topic_carry_proto_rawDescData
 }
 
-var file_broker_topic_carry_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_broker_topic_carry_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_broker_topic_carry_proto_goTypes = []any{
 	(*ChunkState)(nil),  // 0: parallax.topic.ChunkState
 	(*OpenMessage)(nil), // 1: parallax.topic.OpenMessage
@@ -765,25 +859,27 @@ var file_broker_topic_carry_proto_goTypes = []any{
 	(*Stretch)(nil),     // 5: parallax.topic.Stretch
 	(*Reach)(nil),       // 6: parallax.topic.Reach
 	(*Bookmarks)(nil),   // 7: parallax.topic.Bookmarks
-	(*Bookmark)(nil),    // 8: parallax.topic.Bookmark
-	nil,                 // 9: parallax.topic.TrailState.BookmarksEntry
+	(*Tail)(nil),        // 8: parallax.topic.Tail
+	(*Bookmark)(nil),    // 9: parallax.topic.Bookmark
+	nil,                 // 10: parallax.topic.TrailState.BookmarksEntry
 }
 var file_broker_topic_carry_proto_depIdxs = []int32{
 	1,  // 0: parallax.topic.ChunkState.open:type_name -> parallax.topic.OpenMessage
 	2,  // 1: parallax.topic.OpenMessage.pieces:type_name -> parallax.topic.Piece
 	4,  // 2: parallax.topic.TrailState.here:type_name -> parallax.topic.Waypoint
 	4,  // 3: parallax.topic.TrailState.waypoints:type_name -> parallax.topic.Waypoint
-	9,  // 4: parallax.topic.TrailState.bookmarks:type_name -> parallax.topic.TrailState.BookmarksEntry
+	10, // 4: parallax.topic.TrailState.bookmarks:type_name -> parallax.topic.TrailState.BookmarksEntry
 	5,  // 5: parallax.topic.Waypoint.lanes:type_name -> parallax.topic.Stretch
 	6,  // 6: parallax.topic.Waypoint.reaches:type_name -> parallax.topic.Reach
-	8,  // 7: parallax.topic.Bookmarks.marks:type_name -> parallax.topic.Bookmark
-	5,  // 8: parallax.topic.Bookmark.lanes:type_name -> parallax.topic.Stretch
-	7,  // 9: parallax.topic.TrailState.BookmarksEntry.value:type_name -> parallax.topic.Bookmarks
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 7: parallax.topic.Bookmarks.marks:type_name -> parallax.topic.Bookmark
+	8,  // 8: parallax.topic.Bookmarks.tails:type_name -> parallax.topic.Tail
+	5,  // 9: parallax.topic.Bookmark.lanes:type_name -> parallax.topic.Stretch
+	7,  // 10: parallax.topic.TrailState.BookmarksEntry.value:type_name -> parallax.topic.Bookmarks
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_broker_topic_carry_proto_init() }
@@ -797,7 +893,7 @@ func file_broker_topic_carry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_topic_carry_proto_rawDesc), len(file_broker_topic_carry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,11 +18,14 @@ const maxResumeScan = 1 << 16
 // readers implements subscription.Readers. See trail.
 type readers struct{ topic *Topic }
 
-func (r readers) Joined() {
+func (r readers) Joined(name string, asked subscription.Start, at entry.Offset) {
 	t := r.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.closed && !t.log.InMemory() {
+		if asked.NamesLatest() {
+			t.addTail(name, at, asked.Foreign)
+		}
 		if t.trail.read = true; t.move > 0 {
 			t.bookmark()
 		}
@@ -39,7 +42,7 @@ func (r readers) Resume(ctx context.Context, f subscription.Foreign) (entry.Offs
 
 	var had progress
 	switch at, place := t.log.Locate(f.ID); {
-	case (f.Move == 0 || region == t.opts.Federation.Local()) && (place == topiclog.Exact || place == topiclog.Before):
+	case (f.Move == 0 || region == t.opts.Federation.Local()) && place != topiclog.Foreign:
 		had = progressHere(at)
 	case bookmarks != nil:
 		had = newProgressThere(region, f.ID, bookmarks, waypoints, first)

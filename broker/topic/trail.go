@@ -39,8 +39,10 @@ type trail struct {
 	weight int // of the entries since the last waypoint
 	// read is set while the topic may have readers, and told once it has had one.
 	read, told bool
-	// announce, unless 0, is the offset whose storing makes a new bookmark true.
-	announce entry.Offset
+	// While announcing, a new bookmark waits for the entries before announce to be stored.
+	announcing bool
+	announce   entry.Offset
+	tails      []*Tail // oldest first; not stored
 }
 
 func (w *Waypoint) stretch(id entry.LaneID, to string) *Stretch {
