@@ -19,6 +19,19 @@ func (s *Set[N]) AddRange(from, end N) {
 	}
 }
 
+// Copy makes what is acknowledged of n what it is in other, which has no less. It allocates no remainder.
+func (s *Set[N]) Copy(other *Set[N], n N) {
+	switch rest := other.parts[n]; {
+	case other.Contains(n):
+		s.Add(n)
+	case rest == nil || s.Contains(n):
+	case s.parts == nil:
+		s.parts = map[N]Remainder{n: rest}
+	default:
+		s.parts[n] = rest
+	}
+}
+
 // Reopen takes back every ack of these numbers, whole or partial. It is the
 // only way in which a Set shrinks.
 func (s *Set[N]) Reopen(numbers Ranges[N]) {

@@ -30,6 +30,7 @@ type Cursor struct {
 
 	note       []byte // as last restored or encoded; durable unless savedAcks is nil
 	encodeNote NoteEncoder
+	needed     func() entry.Offset // see KeepFrom
 
 	properties map[string]string // replaced, never changed
 	relabelled bool              // properties were replaced since a checkpoint last looked
@@ -47,7 +48,12 @@ func (l *Log) Cursors() []*Cursor {
 // CreateCursor returns a new durable cursor, once it is checkpointed. start is
 // clamped to the bounds. It is a fault.Conflict if the name is taken.
 func (l *Log) CreateCursor(ctx context.Context, name string, start entry.Offset, properties map[string]string) (*Cursor, error) {
-	c := &Cursor{log: l, name: name, durable: true, properties: maps.Clone(properties)}
+	return l.CreateNotedCursor(ctx, name, start, properties, nil)
+}
+
+// CreateNotedCursor is CreateCursor for one that has a note from its first checkpoint on.
+func (l *Log) CreateNotedCursor(ctx context.Context, name string, start entry.Offset, properties map[string]string, note []byte) (*Cursor, error) {
+	c := &Cursor{log: l, name: name, durable: true, properties: maps.Clone(properties), note: note}
 	if err := l.addCursor(c, start); err != nil {
 		return nil, err
 	}
@@ -127,6 +133,14 @@ func (c *Cursor) KeepNote(encode NoteEncoder) {
 	c.encodeNote = encode
 }
 
+// KeepFrom has the Log keep the entries from the offset that needed returns, even
+// below the floor. It runs as View's f does, and its answer changes only in an Update.
+func (c *Cursor) KeepFrom(needed func() entry.Offset) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.needed = needed
+}
+
 // Note returns the latest note, which nobody may change.
 func (c *Cursor) Note() []byte {
 	c.mu.Lock()
@@ -154,10 +168,37 @@ func (c *Cursor) Update(f func(*ackset.Set[entry.Offset])) {
 	}
 }
 
+// Rewrite is Update for an f that may take acknowledgements back. What has been
+// trimmed stays acknowledged.
+func (c *Cursor) Rewrite(f func(*ackset.Set[entry.Offset])) error {
+	l := c.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.refusal(); err != nil {
+		return err
+	}
+	l.scheduleCheckpoint()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f(c.acks)
+	c.acks.AddBelow(l.start())
+	c.touched = true
+	return nil
+}
+
+// floor returns the first entry that the cursor holds from trimming.
 func (c *Cursor) floor() entry.Offset {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.acks.Floor()
+	return c.firstHeld()
+}
+
+// firstHeld needs mu held.
+func (c *Cursor) firstHeld() entry.Offset {
+	if c.needed == nil {
+		return c.acks.Floor()
+	}
+	return min(c.acks.Floor(), c.needed())
 }
 
 // Reset forgets every acknowledgement and acknowledges what lies before to,
@@ -165,13 +206,18 @@ func (c *Cursor) floor() entry.Offset {
 // not nil stays unacknowledged. A durable cursor is checkpointed before Reset
 // returns; if only that fails, the cursor has still moved.
 func (c *Cursor) Reset(ctx context.Context, to entry.Offset, remainder ackset.Remainder) error {
-	if err := c.move(to, remainder); err != nil || !c.durable {
+	return c.ResetWith(ctx, to, remainder, func(*ackset.Set[entry.Offset]) {})
+}
+
+// ResetWith is Reset, and atomically with it runs then as Update's f.
+func (c *Cursor) ResetWith(ctx context.Context, to entry.Offset, remainder ackset.Remainder, then func(*ackset.Set[entry.Offset])) error {
+	if err := c.move(to, remainder, then); err != nil || !c.durable {
 		return err
 	}
 	return c.log.Checkpoint(ctx)
 }
 
-func (c *Cursor) move(to entry.Offset, remainder ackset.Remainder) error {
+func (c *Cursor) move(to entry.Offset, remainder ackset.Remainder, then func(*ackset.Set[entry.Offset])) error {
 	l := c.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -185,6 +231,7 @@ func (c *Cursor) move(to entry.Offset, remainder ackset.Remainder) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.acks, c.touched = acks, true
+	then(acks)
 	return nil
 }
 

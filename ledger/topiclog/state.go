@@ -74,7 +74,7 @@ func (l *Log) changedCursors() ([]cursorChange, error) {
 func (c *Cursor) change() (change cursorChange, changed bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	change = cursorChange{cursor: c, floor: c.acks.Floor(), labels: c.properties}
+	change = cursorChange{cursor: c, floor: c.firstHeld(), labels: c.properties}
 	if c.leaving {
 		c.savedAcks = nil
 		return change, true, nil
