@@ -89,8 +89,8 @@ func TestAConnectionThatEndsInsideAFrame(t *testing.T) {
 func TestFrameLimits(t *testing.T) {
 	f := overTCP(t)
 	for limit, flags := range map[int]*pb.FeatureFlags{
-		maxMessage + wire.FramePadding:                      nil,
-		maxMessage + wire.FramePadding + entry.MaxRouteSize: {SupportsLanes: new(true)},
+		maxMessage + wire.FramePadding:                                           nil,
+		max(maxMessage+wire.FramePadding+entry.MaxRouteSize, wire.MaxStateFrame): {SupportsLanes: new(true)},
 	} {
 		c := f.connectWith(flags)
 		padding := limit + 4 - len(pingFrame())
