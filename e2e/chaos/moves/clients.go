@@ -34,6 +34,7 @@ func (l *Load) addProducer(client pulsar.Client, side *Side, topic Topic, style 
 	var err error
 	p.client, err = client.CreateProducer(pulsar.ProducerOptions{
 		Topic:               harness.Topic(topic.Name),
+		Name:                p.Producer.Name,
 		SendTimeout:         harness.Patience,
 		DisableBatching:     !style.Batched,
 		EnableChunking:      style.Chunks > 0,
@@ -130,7 +131,7 @@ func (l *Load) receive(r *receiver, next func(context.Context) (pulsar.Message, 
 	for {
 		message, err := next(l.ctx)
 		if err == nil {
-			d := Delivery{Message: parsePayload(message.Payload()), ID: message.ID().String(), At: time.Now()}
+			d := Delivery{Message: parsePayload(message.Payload()), ID: message.ID().String(), From: message.GetReplicatedFrom(), At: time.Now()}
 			l.locked(func() {
 				r.Deliveries, r.got[d.Message] = append(r.Deliveries, d), true
 				r.highest[d.Producer] = max(r.highest[d.Producer], d.Number+1)

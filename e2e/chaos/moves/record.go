@@ -64,8 +64,9 @@ func (r *Receiver) String() string { return r.Name + " of " + r.Topic }
 // Delivery is a message as it reached the application, which acknowledges at once.
 type Delivery struct {
 	Message
-	ID string
-	At time.Time
+	ID   string
+	From string // the region that it was published in, unless that delivered it
+	At   time.Time
 }
 
 // repeat is a delivery of a message that the receiver already had.

@@ -1,13 +1,17 @@
 package moves
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"parallax/e2e/harness"
+	"parallax/federation"
 )
 
 // Targets, which are reported against and never asserted.
@@ -120,12 +124,12 @@ func TestClientsOutliveTheActiveRegionAndItsStrandedMessagesArriveOnce(t *testin
 	f.Return(west)
 	harness.WaitFor(t, "west to learn that it is not active", func() bool { return west.Active() != west.Name })
 	load.Progress()
-	for _, r := range survivors {
-		require.Positive(t, west.Stats(harness.Topic(behind.Name)).Replication[r.Name].ReplicationBacklog, "nothing was stranded")
-	}
+	listed := listedAsStranded(t, f, "all-behind-single")
+	require.NotEmpty(t, listed)
 	replication("resume")
 	record := load.Finish()
 	requireKept(t, record, Promise{Settled: settled})
+	require.Equal(t, harness.Runs(arrivedLate(record, "all-behind-single", west.Name, settled)), harness.Runs(listed))
 	for _, r := range f.Regions {
 		require.NotEqual(t, west.Name, r.Active(), "%s has moved back", r.Name)
 	}
@@ -134,6 +138,39 @@ func TestClientsOutliveTheActiveRegionAndItsStrandedMessagesArriveOnce(t *testin
 		report(t, "time until every client works again, "+pause.Client+" last", pause.Length, recoveryTarget)
 		report(t, "age at the kill of the oldest ack that was repeated", record.OldestRepeat(killed, Plain.Name, Parts.Name, Chunks.Name), ackTarget+2*oneWay)
 	}
+}
+
+// listedAsStranded returns the numbers of an unbatched producer's messages that `parallax stranded` lists.
+func listedAsStranded(t *testing.T, f *harness.Failover, producer string) (numbers []int) {
+	t.Helper()
+	var result harness.Result
+	harness.Eventually(t, func() error {
+		if result = f.Front.TryOperate("stranded", harness.Namespace, "--messages", "--json"); result.Code != 0 {
+			return fmt.Errorf("the list is not exact: %s", result.Stderr)
+		}
+		return nil
+	})
+	for line := range strings.Lines(result.Stdout) {
+		var entry federation.StrandedEntry
+		require.NoError(t, json.Unmarshal([]byte(line), &entry))
+		if entry.Producer == producer {
+			numbers = append(numbers, int(*entry.SequenceID))
+		}
+	}
+	return numbers
+}
+
+// arrivedLate returns the numbers of a producer's messages, sent since a time, that the active region has from another.
+func arrivedLate(record Record, producer, from string, since time.Time) (numbers []int) {
+	p := record.Producers[slices.IndexFunc(record.Producers, func(p *Producer) bool { return p.Name == producer })]
+	for _, r := range record.Receivers {
+		for _, d := range r.Deliveries {
+			if r.Role == Parked && d.Producer == producer && d.From == from && p.Sends[d.Number].Sent.After(since) {
+				numbers = append(numbers, d.Number)
+			}
+		}
+	}
+	return numbers
 }
 
 func TestGatewaysThatDisagreeLoseNothing(t *testing.T) {
