@@ -27,6 +27,7 @@ func (c *Consumer) Ack(list []Ack) {
 	if !c.mayAck() {
 		return
 	}
+	defer c.sub.afterAcks()
 	for len(list) > 0 {
 		run := list[:min(len(list), ackRun)]
 		list = list[len(run):]
@@ -62,8 +63,9 @@ func (c *Consumer) AckCumulative(ack Ack) {
 	if place != topiclog.Exact && place != topiclog.Before {
 		return
 	}
+	defer c.sub.afterAcks()
 	c.sub.cursor.Update(func(a *acks) {
-		a.AddBelow(o)
+		c.ackBelow(a, o)
 		if place == topiclog.Exact {
 			c.record(a, o, ack)
 		} else {
@@ -86,13 +88,22 @@ func (c *Consumer) mayAck() bool {
 
 // record adds one ack to the cursor's state.
 func (c *Consumer) record(a *acks, o entry.Offset, ack Ack) {
-	if rest := trim(ack.Remainder); len(rest) == 0 {
+	rest, r := trim(ack.Remainder), c.sub.replica()
+	news := r != nil && !a.Contains(o)
+	if len(rest) == 0 {
 		a.Add(o)
 	} else if err := c.sub.parts.admit(a, o, rest); err != nil {
 		c.ackError = err
 		return
 	} else {
 		a.AddPart(o, rest)
+	}
+	// The cursor may have the entry only because it expired. A whole ack of it is real all the same.
+	if news || r != nil && len(rest) == 0 {
+		r.fresh.Copy(a, o)
+	}
+	if news {
+		r.count++
 	}
 	c.dispatcher.strategy.acked(a, o)
 }

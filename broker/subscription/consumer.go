@@ -40,6 +40,7 @@ type Consumer struct {
 	epoch    uint64
 	hasEpoch bool
 	share    share
+	bearing
 	begun    wire.Begun
 	ackError error // why an ack since the last Flush was not recorded
 	activity activity
@@ -127,6 +128,7 @@ func (c *Consumer) Close() { c.sub.set.leave(c, closed) }
 func (c *Consumer) end(how state) {
 	c.state = how
 	c.sub.set.consumers--
+	c.sub.farewell(c)
 	if how == dismissed && c.started {
 		c.sink.Closed()
 	}
@@ -165,6 +167,7 @@ func (c *Consumer) offer(batch []Delivery, allowance int) int {
 		}
 	}
 	c.permits -= sent.messages
+	c.given = max(c.given, batch[taken-1].Offset+1)
 	c.dispatcher.noteSent(batch[:taken])
 	c.sub.spend(sent)
 	now := time.Now().UnixMilli()

@@ -82,6 +82,7 @@ func (sub *subscription) discard(end entry.Offset, why Cause) (entries uint64) {
 	sub.cursor.Update(func(a *acks) {
 		entries = a.Missing(end)
 		a.AddBelow(end)
+		sub.record.realFrom = max(sub.record.realFrom, end)
 		if sub.dispatcher != nil {
 			sub.dispatcher.strategy.discarded(a)
 		}

@@ -196,6 +196,9 @@ func (d *dispatcher) deliver(r reading, stored []entry.Stored, batch []Delivery)
 	}
 	first, last := stored[0], stored[len(stored)-1]
 	d.perEntry = max(1, int(last.Totals().Messages-first.TotalsBefore().Messages)/len(stored))
+	if replica := d.sub.replica(); replica != nil {
+		d.sub.applyTo(replica, stored)
+	}
 	d.strategy.deliver(d.sub.withhold(d.unacked(stored, batch)), span{r.from, last.Offset + 1})
 	d.ackSent()
 }
@@ -220,10 +223,13 @@ func (d *dispatcher) unacked(stored []entry.Stored, batch []Delivery) []Delivery
 	d.sub.cursor.Update(func(a *acks) {
 		for _, e := range batch {
 			if !fits(e.Remainder, e.Messages()) {
-				a.AddPart(e.Offset, clip(e.Remainder, e.Messages()))
+				if r := d.sub.replica(); a.AddPart(e.Offset, clip(e.Remainder, e.Messages())) && r != nil {
+					r.fresh.Add(e.Offset)
+				}
 				d.strategy.acked(a, e.Offset)
 			}
 		}
 	})
+	d.sub.afterAcks()
 	return d.unacked(stored, batch[:0])
 }

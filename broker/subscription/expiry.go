@@ -13,6 +13,7 @@ func (s *Set) ExpireAbandoned(ctx context.Context, now time.Time) error {
 	if limit == 0 {
 		return nil
 	}
+	s.showUse(now, limit/4)
 	for _, name := range s.Names() {
 		if s.abandoned(name, now, limit) != nil {
 			if err := s.expire(ctx, name, now, limit); err != nil {

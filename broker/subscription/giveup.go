@@ -58,6 +58,9 @@ func (s *Set) giveUp(ctx context.Context, name string, cut Cut) error {
 		default:
 			return nil
 		}
+		if r := sub.replica(); err == nil && r != nil && why == Skipped {
+			err = sub.skip(r, end)
+		}
 		if err == nil {
 			sub.discard(end, why)
 		}

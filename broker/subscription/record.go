@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	// maxCounted is how many entries can have a redelivery count, which makes a
 	// record of about 400 KB. Others begin to count as these are acknowledged.
 	maxCounted = 200_000
@@ -24,6 +25,14 @@ type record struct {
 	// acknowledged other than by its id stays until the next prune.
 	redeliveries map[entry.Offset]uint32
 	idleSince    int64 // when the last consumer left, in Unix milliseconds, or 0
+
+	// realFrom is where the cursor last moved other than by an ack. It is nowhere
+	// in a record just decoded that does not say.
+	realFrom entry.Offset
+	used     int64 // when it was created, or a consumer last came or went, in Unix microseconds
+	ordered  bool  // its latest consumer was Exclusive or Failover
+	known    []*KnownConsumer
+	replica  atomic.Pointer[replica] // set at most once, and may be loaded without the lock
 }
 
 // countRedelivery notes that a consumer asked for an entry again.
@@ -44,12 +53,14 @@ func (r *record) prune(a *acks) {
 	}
 }
 
-// encode returns nil if there is nothing to keep.
-func (r *record) encode(a *acks) ([]byte, error) {
-	if r.prune(a); r.redeliveries == nil && r.idleSince == 0 {
-		return nil, nil
+func (r *record) encode(a *acks) (data []byte, err error) {
+	r.prune(a)
+	stored := &Record{Version: recordVersion, IdleSince: r.idleSince, RealFrom: uint64(r.realFrom + 1), Used: r.used, Ordered: r.ordered, Known: r.known}
+	if replica := r.replica.Load(); replica != nil {
+		if stored.Replica, err = replica.encode(); err != nil {
+			return nil, err
+		}
 	}
-	stored := &Record{Version: recordVersion, IdleSince: r.idleSince}
 	previous := entry.Offset(0)
 	for _, o := range slices.Sorted(maps.Keys(r.redeliveries)) {
 		stored.RedeliveredSteps = append(stored.RedeliveredSteps, uint64(o-previous))
@@ -69,7 +80,15 @@ func (r *record) decode(data []byte) error {
 	case len(stored.RedeliveredSteps) != len(stored.RedeliveredCounts):
 		return fmt.Errorf("its record has %d redelivery counts for %d entries", len(stored.RedeliveredCounts), len(stored.RedeliveredSteps))
 	}
-	r.idleSince = stored.IdleSince
+	r.idleSince, r.realFrom = stored.IdleSince, entry.Offset(stored.RealFrom)-1
+	r.used, r.ordered, r.known = stored.Used, stored.Ordered, stored.Known
+	if stored.Replica != nil {
+		replica, err := decodeReplica(stored.Replica)
+		if err != nil {
+			return err
+		}
+		r.replica.Store(replica)
+	}
 	if len(stored.RedeliveredSteps) > 0 {
 		r.redeliveries = make(map[entry.Offset]uint32, len(stored.RedeliveredSteps))
 	}
@@ -90,9 +109,4 @@ func (sub *subscription) stamp(batch []Delivery) {
 			}
 		}
 	})
-}
-
-// forgetRedeliveries starts every count again, as a seek does.
-func (sub *subscription) forgetRedeliveries() {
-	sub.cursor.Update(func(*acks) { sub.record.redeliveries = nil })
 }

@@ -9,6 +9,7 @@ package subscription
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	progress "parallax/replicator/progress"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -30,7 +31,17 @@ type Record struct {
 	RedeliveredSteps  []uint64 `protobuf:"varint,2,rep,packed,name=redelivered_steps,json=redeliveredSteps,proto3" json:"redelivered_steps,omitempty"`
 	RedeliveredCounts []uint32 `protobuf:"varint,3,rep,packed,name=redelivered_counts,json=redeliveredCounts,proto3" json:"redelivered_counts,omitempty"`
 	// When the last consumer left, in Unix milliseconds, or 0.
-	IdleSince     int64 `protobuf:"varint,4,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	IdleSince int64 `protobuf:"varint,4,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	// One more than the offset from which the cursor has only real acks, or 0 if that is not known.
+	RealFrom uint64 `protobuf:"varint,5,opt,name=real_from,json=realFrom,proto3" json:"real_from,omitempty"`
+	// When it was created, or a consumer last came or went, in Unix microseconds.
+	Used int64 `protobuf:"varint,6,opt,name=used,proto3" json:"used,omitempty"`
+	// Its latest consumer was Exclusive or Failover.
+	Ordered bool `protobuf:"varint,7,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	// Its latest such consumers, oldest first.
+	Known []*KnownConsumer `protobuf:"bytes,8,rep,name=known,proto3" json:"known,omitempty"`
+	// Absent unless it is replicated, or has been.
+	Replica       *Replica `protobuf:"bytes,9,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,17 +104,531 @@ func (x *Record) GetIdleSince() int64 {
 	return 0
 }
 
+func (x *Record) GetRealFrom() uint64 {
+	if x != nil {
+		return x.RealFrom
+	}
+	return 0
+}
+
+func (x *Record) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Record) GetOrdered() bool {
+	if x != nil {
+		return x.Ordered
+	}
+	return false
+}
+
+func (x *Record) GetKnown() []*KnownConsumer {
+	if x != nil {
+		return x.Known
+	}
+	return nil
+}
+
+func (x *Record) GetReplica() *Replica {
+	if x != nil {
+		return x.Replica
+	}
+	return nil
+}
+
+// KnownConsumer is what outlasts the connections of an Exclusive or Failover consumer.
+type KnownConsumer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of it.
+	Name uint64 `protobuf:"fixed64,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many of that name are. The next two fields lag while any is.
+	Attached uint32 `protobuf:"varint,2,opt,name=attached,proto3" json:"attached,omitempty"`
+	// The offset after the last entry that it was given.
+	Given uint64 `protobuf:"varint,3,opt,name=given,proto3" json:"given,omitempty"`
+	// The offset of its last cumulative ack.
+	Through uint64 `protobuf:"varint,4,opt,name=through,proto3" json:"through,omitempty"`
+	// The offsets that its cumulative acks leave out.
+	ExemptFrom    uint64 `protobuf:"varint,5,opt,name=exempt_from,json=exemptFrom,proto3" json:"exempt_from,omitempty"`
+	ExemptEnd     uint64 `protobuf:"varint,6,opt,name=exempt_end,json=exemptEnd,proto3" json:"exempt_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KnownConsumer) Reset() {
+	*x = KnownConsumer{}
+	mi := &file_broker_subscription_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownConsumer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownConsumer) ProtoMessage() {}
+
+func (x *KnownConsumer) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownConsumer.ProtoReflect.Descriptor instead.
+func (*KnownConsumer) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *KnownConsumer) GetName() uint64 {
+	if x != nil {
+		return x.Name
+	}
+	return 0
+}
+
+func (x *KnownConsumer) GetAttached() uint32 {
+	if x != nil {
+		return x.Attached
+	}
+	return 0
+}
+
+func (x *KnownConsumer) GetGiven() uint64 {
+	if x != nil {
+		return x.Given
+	}
+	return 0
+}
+
+func (x *KnownConsumer) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *KnownConsumer) GetExemptFrom() uint64 {
+	if x != nil {
+		return x.ExemptFrom
+	}
+	return 0
+}
+
+func (x *KnownConsumer) GetExemptEnd() uint64 {
+	if x != nil {
+		return x.ExemptEnd
+	}
+	return 0
+}
+
+// Replica is a replica.
+type Replica struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State *progress.Encoded      `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Off   bool                   `protobuf:"varint,2,opt,name=off,proto3" json:"off,omitempty"`
+	// Ack sets of offsets.
+	Fresh         []byte          `protobuf:"bytes,3,opt,name=fresh,proto3" json:"fresh,omitempty"`
+	Taken         []byte          `protobuf:"bytes,4,opt,name=taken,proto3" json:"taken,omitempty"`
+	Applied       uint64          `protobuf:"varint,5,opt,name=applied,proto3" json:"applied,omitempty"`
+	Loose         []*LooseMessage `protobuf:"bytes,6,rep,name=loose,proto3" json:"loose,omitempty"`
+	Split         uint64          `protobuf:"varint,7,opt,name=split,proto3" json:"split,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replica) Reset() {
+	*x = Replica{}
+	mi := &file_broker_subscription_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replica) ProtoMessage() {}
+
+func (x *Replica) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replica.ProtoReflect.Descriptor instead.
+func (*Replica) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Replica) GetState() *progress.Encoded {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Replica) GetOff() bool {
+	if x != nil {
+		return x.Off
+	}
+	return false
+}
+
+func (x *Replica) GetFresh() []byte {
+	if x != nil {
+		return x.Fresh
+	}
+	return nil
+}
+
+func (x *Replica) GetTaken() []byte {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
+func (x *Replica) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Replica) GetLoose() []*LooseMessage {
+	if x != nil {
+		return x.Loose
+	}
+	return nil
+}
+
+func (x *Replica) GetSplit() uint64 {
+	if x != nil {
+		return x.Split
+	}
+	return 0
+}
+
+// LooseMessage is a chunked message of which only some chunks are acknowledged.
+type LooseMessage struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Key    uint64                 `protobuf:"fixed64,1,opt,name=key,proto3" json:"key,omitempty"`
+	Pieces []*LoosePiece          `protobuf:"bytes,2,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	// The lowest offset among them.
+	First uint64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
+	// When the last was added, in Unix milliseconds.
+	Since int64 `protobuf:"varint,4,opt,name=since,proto3" json:"since,omitempty"`
+	// The end of the log when the wait for the others ended, or 0.
+	Horizon       uint64 `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LooseMessage) Reset() {
+	*x = LooseMessage{}
+	mi := &file_broker_subscription_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LooseMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LooseMessage) ProtoMessage() {}
+
+func (x *LooseMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LooseMessage.ProtoReflect.Descriptor instead.
+func (*LooseMessage) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LooseMessage) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *LooseMessage) GetPieces() []*LoosePiece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+func (x *LooseMessage) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *LooseMessage) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *LooseMessage) GetHorizon() uint64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
+}
+
+// LoosePiece is an acknowledged chunk.
+type LoosePiece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         int32                  `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Lane          uint64                 `protobuf:"fixed64,2,opt,name=lane,proto3" json:"lane,omitempty"`
+	Number        uint64                 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoosePiece) Reset() {
+	*x = LoosePiece{}
+	mi := &file_broker_subscription_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoosePiece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoosePiece) ProtoMessage() {}
+
+func (x *LoosePiece) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoosePiece.ProtoReflect.Descriptor instead.
+func (*LoosePiece) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LoosePiece) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *LoosePiece) GetLane() uint64 {
+	if x != nil {
+		return x.Lane
+	}
+	return 0
+}
+
+func (x *LoosePiece) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+// Graves is what a topic checkpoints of its deleted subscriptions.
+type Graves struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Graves        []*Grave               `protobuf:"bytes,2,rep,name=graves,proto3" json:"graves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Graves) Reset() {
+	*x = Graves{}
+	mi := &file_broker_subscription_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Graves) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Graves) ProtoMessage() {}
+
+func (x *Graves) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Graves.ProtoReflect.Descriptor instead.
+func (*Graves) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Graves) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Graves) GetGraves() []*Grave {
+	if x != nil {
+		return x.Graves
+	}
+	return nil
+}
+
+// Grave is the stamp of an unsubscribe.
+type Grave struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Micros        int64                  `protobuf:"varint,2,opt,name=micros,proto3" json:"micros,omitempty"`
+	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grave) Reset() {
+	*x = Grave{}
+	mi := &file_broker_subscription_record_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grave) ProtoMessage() {}
+
+func (x *Grave) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_subscription_record_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grave.ProtoReflect.Descriptor instead.
+func (*Grave) Descriptor() ([]byte, []int) {
+	return file_broker_subscription_record_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Grave) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Grave) GetMicros() int64 {
+	if x != nil {
+		return x.Micros
+	}
+	return 0
+}
+
+func (x *Grave) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
 var File_broker_subscription_record_proto protoreflect.FileDescriptor
 
 const file_broker_subscription_record_proto_rawDesc = "" +
 	"\n" +
-	" broker/subscription/record.proto\x12\x15parallax.subscription\"\x9d\x01\n" +
+	" broker/subscription/record.proto\x12\x15parallax.subscription\x1a\"replicator/progress/progress.proto\"\xde\x02\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
 	"\x11redelivered_steps\x18\x02 \x03(\x04R\x10redeliveredSteps\x12-\n" +
 	"\x12redelivered_counts\x18\x03 \x03(\rR\x11redeliveredCounts\x12\x1d\n" +
 	"\n" +
-	"idle_since\x18\x04 \x01(\x03R\tidleSinceB\x1eZ\x1cparallax/broker/subscriptionb\x06proto3"
+	"idle_since\x18\x04 \x01(\x03R\tidleSince\x12\x1b\n" +
+	"\treal_from\x18\x05 \x01(\x04R\brealFrom\x12\x12\n" +
+	"\x04used\x18\x06 \x01(\x03R\x04used\x12\x18\n" +
+	"\aordered\x18\a \x01(\bR\aordered\x12:\n" +
+	"\x05known\x18\b \x03(\v2$.parallax.subscription.KnownConsumerR\x05known\x128\n" +
+	"\areplica\x18\t \x01(\v2\x1e.parallax.subscription.ReplicaR\areplica\"\xaf\x01\n" +
+	"\rKnownConsumer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\x06R\x04name\x12\x1a\n" +
+	"\battached\x18\x02 \x01(\rR\battached\x12\x14\n" +
+	"\x05given\x18\x03 \x01(\x04R\x05given\x12\x18\n" +
+	"\athrough\x18\x04 \x01(\x04R\athrough\x12\x1f\n" +
+	"\vexempt_from\x18\x05 \x01(\x04R\n" +
+	"exemptFrom\x12\x1d\n" +
+	"\n" +
+	"exempt_end\x18\x06 \x01(\x04R\texemptEnd\"\xe4\x01\n" +
+	"\aReplica\x120\n" +
+	"\x05state\x18\x01 \x01(\v2\x1a.parallax.progress.EncodedR\x05state\x12\x10\n" +
+	"\x03off\x18\x02 \x01(\bR\x03off\x12\x14\n" +
+	"\x05fresh\x18\x03 \x01(\fR\x05fresh\x12\x14\n" +
+	"\x05taken\x18\x04 \x01(\fR\x05taken\x12\x18\n" +
+	"\aapplied\x18\x05 \x01(\x04R\aapplied\x129\n" +
+	"\x05loose\x18\x06 \x03(\v2#.parallax.subscription.LooseMessageR\x05loose\x12\x14\n" +
+	"\x05split\x18\a \x01(\x04R\x05split\"\xa1\x01\n" +
+	"\fLooseMessage\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x129\n" +
+	"\x06pieces\x18\x02 \x03(\v2!.parallax.subscription.LoosePieceR\x06pieces\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\x12\x18\n" +
+	"\ahorizon\x18\x05 \x01(\x04R\ahorizon\"N\n" +
+	"\n" +
+	"LoosePiece\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
+	"\x04lane\x18\x02 \x01(\x06R\x04lane\x12\x16\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\"X\n" +
+	"\x06Graves\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x124\n" +
+	"\x06graves\x18\x02 \x03(\v2\x1c.parallax.subscription.GraveR\x06graves\"K\n" +
+	"\x05Grave\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06micros\x18\x02 \x01(\x03R\x06micros\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06regionB\x1eZ\x1cparallax/broker/subscriptionb\x06proto3"
 
 var (
 	file_broker_subscription_record_proto_rawDescOnce sync.Once
@@ -117,16 +642,29 @@ func file_broker_subscription_record_proto_rawDescGZIP() []byte {
 	return file_broker_subscription_record_proto_rawDescData
 }
 
-var file_broker_subscription_record_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_broker_subscription_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_broker_subscription_record_proto_goTypes = []any{
-	(*Record)(nil), // 0: parallax.subscription.Record
+	(*Record)(nil),           // 0: parallax.subscription.Record
+	(*KnownConsumer)(nil),    // 1: parallax.subscription.KnownConsumer
+	(*Replica)(nil),          // 2: parallax.subscription.Replica
+	(*LooseMessage)(nil),     // 3: parallax.subscription.LooseMessage
+	(*LoosePiece)(nil),       // 4: parallax.subscription.LoosePiece
+	(*Graves)(nil),           // 5: parallax.subscription.Graves
+	(*Grave)(nil),            // 6: parallax.subscription.Grave
+	(*progress.Encoded)(nil), // 7: parallax.progress.Encoded
 }
 var file_broker_subscription_record_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: parallax.subscription.Record.known:type_name -> parallax.subscription.KnownConsumer
+	2, // 1: parallax.subscription.Record.replica:type_name -> parallax.subscription.Replica
+	7, // 2: parallax.subscription.Replica.state:type_name -> parallax.progress.Encoded
+	3, // 3: parallax.subscription.Replica.loose:type_name -> parallax.subscription.LooseMessage
+	4, // 4: parallax.subscription.LooseMessage.pieces:type_name -> parallax.subscription.LoosePiece
+	6, // 5: parallax.subscription.Graves.graves:type_name -> parallax.subscription.Grave
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_broker_subscription_record_proto_init() }
@@ -140,7 +678,7 @@ func file_broker_subscription_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_subscription_record_proto_rawDesc), len(file_broker_subscription_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

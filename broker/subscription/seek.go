@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"parallax/replicator/progress"
 )
 
 // readerExpiry is how long a reader's subscription waits for its consumer to
@@ -40,6 +42,12 @@ func (s *Set) seek(ctx context.Context, name string, by *Consumer, to Target) er
 	if err != nil {
 		return s.explain(err)
 	}
+	var at progress.Position
+	if sub, _ := s.lookup(name); sub != nil && sub.replica() != nil {
+		if at, err = s.position(o); err != nil {
+			return s.explain(err)
+		}
+	}
 	s.mu.Lock()
 	sub, err := s.findFor(name, by)
 	if err == nil {
@@ -52,8 +60,7 @@ func (s *Set) seek(ctx context.Context, name string, by *Consumer, to Target) er
 	if !sub.cursor.Durable() {
 		defer s.awaitReader(sub)
 	}
-	sub.forgetRedeliveries()
-	if err := sub.cursor.Reset(s.ctx, o, remainder); err != nil {
+	if err := sub.reset(o, remainder, at); err != nil {
 		return s.explain(fmt.Errorf("move subscription %q: %w", name, err))
 	}
 	return nil

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -43,6 +44,8 @@ type Set struct {
 	pause atomic.Uint32 // a Pause
 	pace  topicPace
 	drops drops
+
+	mirror mirror
 }
 
 // NewSet returns the subscriptions whose cursors the log holds.
@@ -51,6 +54,10 @@ func NewSet(log *topiclog.Log, c Config) (*Set, error) {
 		c.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Set{log: log, config: c, subs: map[string]*subscription{}, claims: map[string]chan struct{}{}}
+	if err := s.mirror.graves.decode(c.Restored); err != nil {
+		return nil, fmt.Errorf("topic %s: %w", c.Topic, err)
+	}
+	s.mirror.init(&s.workers, s.tend)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.rules.Store(&s.config.Rules)
 	s.dispatchers.Store(new([]*dispatcher))
@@ -65,6 +72,7 @@ func NewSet(log *topiclog.Log, c Config) (*Set, error) {
 		}
 		s.subs[cursor.Name()] = sub
 	}
+	s.Wake() // replicas may have work left
 	return s, nil
 }
 
@@ -80,6 +88,9 @@ func (s *Set) Configure(rules policy.Rules) {
 
 // Wake says that more is stored. It never blocks.
 func (s *Set) Wake() {
+	if s.mirror.replicas.Load() > 0 {
+		s.tendSoon()
+	}
 	for _, d := range *s.dispatchers.Load() {
 		if !d.starved.Load() {
 			d.wake()
@@ -115,6 +126,7 @@ func (s *Set) Close() {
 		}
 	}
 	s.mu.Unlock()
+	s.mirror.stop()
 	s.cancel()
 	s.workers.Wait()
 }

@@ -127,6 +127,8 @@ func (sub *subscription) stats(end entry.Offset) (stats Stats, floor entry.Offse
 		Type:                   sub.typeName,
 		IsDurable:              sub.cursor.Durable(),
 		Durable:                sub.cursor.Durable(),
+		IsReplicated:           sub.replicated(),
+		Replicated:             sub.replicated(),
 		Consumers:              make([]ConsumerStats, 0, len(sub.consumers)),
 		SubscriptionProperties: copyLabels(sub.properties),
 	}
@@ -182,6 +184,8 @@ func (s *Stats) Add(other Stats) {
 	}
 	s.IsDurable = s.IsDurable || other.IsDurable
 	s.Durable = s.IsDurable
+	s.IsReplicated = s.IsReplicated || other.IsReplicated
+	s.Replicated = s.IsReplicated
 	s.NonContiguousDeletedMessagesRanges += other.NonContiguousDeletedMessagesRanges
 	s.EarliestMsgPublishTimeInBacklog = Earlier(s.EarliestMsgPublishTimeInBacklog, other.EarliestMsgPublishTimeInBacklog)
 	s.ActiveConsumerName = cmp.Or(s.ActiveConsumerName, other.ActiveConsumerName)

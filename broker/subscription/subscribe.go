@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"parallax/internal/entry"
 	"parallax/internal/fault"
 	"parallax/ledger/topiclog"
 )
@@ -30,6 +31,14 @@ func (s *Set) Subscribe(ctx context.Context, o Options, sink Sink) (*Consumer, e
 	}
 	defer release()
 
+	if o.Replicated {
+		if err := s.checkReplicable(o.Subscription, o.Durable); err != nil {
+			return nil, err
+		}
+		if err := s.replicateExisting(o.Subscription); err != nil {
+			return nil, err
+		}
+	}
 	if s.log.InMemory() {
 		o.Durable, o.Start = false, Start{}
 	}
@@ -101,20 +110,21 @@ func (s *Set) join(c *Consumer) (rival *Consumer, err error) {
 
 // Create makes a durable subscription. It is a fault.Conflict if the name is in use.
 func (s *Set) Create(ctx context.Context, name string, start Start, properties map[string]string) error {
-	return s.createIf(ctx, name, start, properties, true)
+	return s.createIf(ctx, Options{Subscription: name, Durable: true, Start: start, Properties: properties}, true)
 }
 
 // Ensure gives a producer its initial subscription, at the earliest message.
 // Making one is auto-creation, which the rules may forbid.
 func (s *Set) Ensure(ctx context.Context, name string) error {
-	err := s.createIf(ctx, name, Start{Earliest: true}, nil, s.rules.Load().SubscriptionCreation)
+	err := s.createIf(ctx, Options{Subscription: name, Durable: true, Start: Start{Earliest: true}}, s.rules.Load().SubscriptionCreation)
 	if fault.KindOf(err) == fault.Conflict {
 		return nil
 	}
 	return err
 }
 
-func (s *Set) createIf(ctx context.Context, name string, start Start, properties map[string]string, allowed bool) error {
+func (s *Set) createIf(ctx context.Context, o Options, allowed bool) error {
+	name := o.Subscription
 	release, err := s.claim(ctx, name)
 	if err != nil {
 		return err
@@ -133,7 +143,7 @@ func (s *Set) createIf(ctx context.Context, name string, start Start, properties
 		return fault.New(fault.Precondition,
 			"topic %s has no subscription %q, and auto-creation of subscriptions is off: create it first", s.config.Topic, name)
 	}
-	return s.create(ctx, Options{Subscription: name, Durable: true, Start: start, Properties: properties})
+	return s.create(ctx, o)
 }
 
 // create adds the subscription that o names. The caller has claimed the name.
@@ -152,20 +162,44 @@ func (s *Set) create(ctx context.Context, o Options) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	var cursor *topiclog.Cursor
 	if !o.Durable {
-		cursor = s.log.ReaderCursor(o.Subscription, start)
-	} else if cursor, err = s.log.CreateCursor(s.ctx, o.Subscription, start, o.Properties); err != nil {
-		return s.explain(fmt.Errorf("create subscription %q: %w", o.Subscription, err))
-	}
-	sub, err := newSubscription(s, cursor, o.Properties)
-	if err != nil {
+		_, err = s.add(s.log.ReaderCursor(o.Subscription, start), o.Properties)
 		return err
+	}
+	first, err := s.firstRecord(&o, start)
+	if err == nil {
+		_, err = s.addDurable(o.Subscription, start, o.Properties, first)
+	}
+	return s.explain(err)
+}
+
+// addDurable checkpoints a new cursor with its first record. The caller has claimed the name.
+func (s *Set) addDurable(name string, start entry.Offset, properties map[string]string, first *record) (*subscription, error) {
+	note, err := first.encode(new(acks))
+	if err != nil {
+		return nil, err
+	}
+	cursor, err := s.log.CreateNotedCursor(s.ctx, name, start, properties, note)
+	if err != nil {
+		return nil, fmt.Errorf("create subscription %q: %w", name, err)
+	}
+	sub, err := s.add(cursor, properties)
+	if err == nil && sub.replica() != nil {
+		s.changed(true)
+	}
+	s.noteUnreplicated() // ReplicateAll may have come meanwhile
+	return sub, err
+}
+
+func (s *Set) add(cursor *topiclog.Cursor, properties map[string]string) (*subscription, error) {
+	sub, err := newSubscription(s, cursor, properties)
+	if err != nil {
+		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.subs[o.Subscription] = sub
-	return nil
+	s.subs[cursor.Name()] = sub
+	return sub, nil
 }
 
 func checkLabels(what string, labels map[string]string) error {
@@ -203,6 +237,9 @@ func (s *Set) delete(ctx context.Context, name string, by *Consumer, force bool)
 	if err != nil {
 		return err
 	}
+	if s.bury(sub) {
+		defer s.changed(true)
+	}
 	return s.remove(sub)
 }
 
@@ -215,6 +252,10 @@ func (s *Set) remove(sub *subscription) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.subs, name)
+	if sub.replica() != nil {
+		s.mirror.replicas.Add(-1)
+		s.tendSoon()
+	}
 	return nil
 }
 

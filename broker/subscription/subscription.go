@@ -53,7 +53,17 @@ func newSubscription(s *Set, cursor *topiclog.Cursor, properties map[string]stri
 	if err := sub.record.decode(cursor.Note()); err != nil {
 		return nil, fmt.Errorf("subscription %q of topic %s: %w", cursor.Name(), s.config.Topic, err)
 	}
+	if sub.record.realFrom == nowhere {
+		sub.record.realFrom = sub.firstUnacked(0)
+	}
+	sub.record.resume(s.log.Next())
 	cursor.KeepNote(sub.record.encode)
+	if cursor.Durable() {
+		cursor.KeepFrom(sub.record.needed)
+	}
+	if sub.replica() != nil {
+		s.mirror.replicas.Add(1)
+	}
 	return sub, nil
 }
 
@@ -80,6 +90,7 @@ func (sub *subscription) attach(c *Consumer) {
 	c.sub, c.dispatcher = sub, sub.dispatcher
 	sub.consumers = append(sub.consumers, c)
 	sub.set.consumers++
+	sub.welcome(c)
 	sub.dispatcher.strategy.joined(c)
 }
 

@@ -120,6 +120,11 @@ type Config struct {
 	// Changed, unless nil, hears that Export has something new: urgently, if later
 	// entries should not overtake it. It must not block, and is called under any lock.
 	Changed func(urgent bool)
+	// Lanes returns the log's next offset, and as of then the last number of each
+	// lane into this region. Replicated subscriptions need it. No lock is held while it is called.
+	Lanes func() (next entry.Offset, last map[entry.LaneID]uint64, err error)
+	// Restored is what Set.Snapshot gave the topic's last checkpoint.
+	Restored []byte
 	// Readers, unless nil, finds the places of foreign ids.
 	Readers Readers
 }

@@ -41,6 +41,9 @@ func (sub *subscription) withhold(batch []Delivery) []Delivery {
 func (sub *subscription) passOver(offsets []entry.Offset) {
 	sub.cursor.Update(func(a *acks) {
 		for _, o := range offsets {
+			if r := sub.replica(); r != nil {
+				r.loose.split = max(r.loose.split, o+1)
+			}
 			if a.Add(o) && sub.dispatcher != nil {
 				sub.dispatcher.strategy.acked(a, o)
 			}

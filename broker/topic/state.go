@@ -39,11 +39,12 @@ func decodeState(data []byte) (*State, error) {
 
 // restore rebuilds lanes, marks, sequences, chunks and the trail from the checkpoint and the
 // entries after it. That makes them exactly as durable as the messages.
-func (t *Topic) restore(ctx context.Context) error {
+// It returns the subscriptions' part of the checkpoint.
+func (t *Topic) restore(ctx context.Context) (subscriptions []byte, err error) {
 	checkpoint := t.log.Restored()
 	state, err := decodeState(checkpoint.State)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	t.replication = t.opts.Replicator.NewSet(t.name, t.log, state.Replication, checkpoint.Covers)
 
@@ -55,9 +56,9 @@ func (t *Topic) restore(ctx context.Context) error {
 	t.trail.Here = cmp.Or(t.trail.Here, new(Waypoint))
 	t.stranding.state = state.Stranding
 	if err := t.replay(ctx, checkpoint.Covers); err != nil {
-		return fmt.Errorf("read the entries after the topic's checkpoint: %w", err)
+		return nil, fmt.Errorf("read the entries after the topic's checkpoint: %w", err)
 	}
-	return nil
+	return state.Subscriptions, nil
 }
 
 // replay applies the entries from next on. It reads only headers, until it
@@ -96,7 +97,7 @@ func (t *Topic) replayEntry(e entry.Stored) error {
 		}
 	}
 	t.replication.Replay(e)
-	t.trail.follow(e.Route(), e.Flags(), e.Offset, t.opts.Federation.Local())
+	t.trail.followBatch([]entry.Draft{{Route: e.Route(), Flags: e.Flags()}}, e.Offset, t.opts.Federation.Local())
 	return nil
 }
 
@@ -107,13 +108,24 @@ func (t *Topic) Snapshot() (topiclog.Checkpoint, error) {
 	if t.broken != nil {
 		return topiclog.Checkpoint{}, t.broken
 	}
+	subscriptions, err := t.subscriptions.Snapshot()
+	if err != nil {
+		return topiclog.Checkpoint{}, err
+	}
 	next := t.log.Next()
 	replication, holds := t.replication.Snapshot(next)
 	state, err := encodeState(&State{
-		Replication: replication, Sequences: t.sequences.encode(), Epoch: t.access.epoch,
+		Replication: replication, Sequences: t.sequences.encode(), Epoch: t.access.epoch, Subscriptions: subscriptions,
 		Chunks: t.chunks.ChunkState, Trail: t.trail.TrailState, Move: uint32(t.move), Stranding: t.stranding.state,
 	})
 	return topiclog.Checkpoint{Covers: next, State: state, Holds: t.chunkHolds(t.holdStranded(holds, next))}, err
+}
+
+// lanes is subscription.Config.Lanes.
+func (t *Topic) lanes() (next entry.Offset, last map[entry.LaneID]uint64, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.log.Next(), t.replication.Reached(), t.broken
 }
 
 // encodeRemains encodes what outlives a deleted topic, or nil if nothing does.

@@ -35,6 +35,8 @@ type State struct {
 	Trail  *TrailState `protobuf:"bytes,6,opt,name=trail,proto3" json:"trail,omitempty"`
 	// The number of the namespace's last move, as far as this region knew.
 	Move uint32 `protobuf:"varint,7,opt,name=move,proto3" json:"move,omitempty"`
+	// See subscription.Set.Snapshot.
+	Subscriptions []byte `protobuf:"bytes,15,opt,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	// Absent until the namespace has a move.
 	Stranding     *StrandingState `protobuf:"bytes,16,opt,name=stranding,proto3" json:"stranding,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -118,6 +120,13 @@ func (x *State) GetMove() uint32 {
 		return x.Move
 	}
 	return 0
+}
+
+func (x *State) GetSubscriptions() []byte {
+	if x != nil {
+		return x.Subscriptions
+	}
+	return nil
 }
 
 func (x *State) GetStranding() *StrandingState {
@@ -298,7 +307,7 @@ var File_broker_topic_state_proto protoreflect.FileDescriptor
 
 const file_broker_topic_state_proto_rawDesc = "" +
 	"\n" +
-	"\x18broker/topic/state.proto\x12\x0eparallax.topic\x1a\x18broker/topic/carry.proto\x1a\x1bbroker/topic/stranded.proto\x1a\x16replicator/state.proto\"\xea\x02\n" +
+	"\x18broker/topic/state.proto\x12\x0eparallax.topic\x1a\x18broker/topic/carry.proto\x1a\x1bbroker/topic/stranded.proto\x1a\x16replicator/state.proto\"\x90\x03\n" +
 	"\x05State\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12<\n" +
 	"\vreplication\x18\x02 \x01(\v2\x1a.parallax.replicator.StateR\vreplication\x12;\n" +
@@ -306,7 +315,8 @@ const file_broker_topic_state_proto_rawDesc = "" +
 	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x122\n" +
 	"\x06chunks\x18\x05 \x01(\v2\x1a.parallax.topic.ChunkStateR\x06chunks\x120\n" +
 	"\x05trail\x18\x06 \x01(\v2\x1a.parallax.topic.TrailStateR\x05trail\x12\x12\n" +
-	"\x04move\x18\a \x01(\rR\x04move\x12<\n" +
+	"\x04move\x18\a \x01(\rR\x04move\x12$\n" +
+	"\rsubscriptions\x18\x0f \x01(\fR\rsubscriptions\x12<\n" +
 	"\tstranding\x18\x10 \x01(\v2\x1e.parallax.topic.StrandingStateR\tstranding\"\xd9\x01\n" +
 	"\rSequenceState\x12\x1a\n" +
 	"\bproducer\x18\x01 \x01(\tR\bproducer\x12\x12\n" +

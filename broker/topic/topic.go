@@ -108,13 +108,14 @@ type Topic struct {
 // Open starts serving a log. If it fails, the caller still owns the log.
 func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) (*Topic, error) {
 	t := &Topic{name: name, opts: o, log: log, loaded: time.Now(), producers: map[string]*Producer{}}
-	if err := t.restore(ctx); err != nil {
+	restored, err := t.restore(ctx)
+	if err != nil {
 		return nil, err
 	}
-	var err error
 	t.subscriptions, err = subscription.NewSet(log, subscription.Config{
 		Topic: name, Rules: o.Defaults, Log: o.Log, Dropped: &o.Dropped,
 		Region: o.Federation.Local(), Changed: t.replication.SubscriptionsChanged, Readers: readers{t},
+		Lanes: t.lanes, Restored: restored,
 	})
 	if err != nil {
 		return nil, err
