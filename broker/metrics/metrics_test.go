@@ -13,6 +13,7 @@ import (
 	"parallax/broker/brokertest"
 	"parallax/broker/subscription"
 	"parallax/federation"
+	"parallax/federation/policy"
 	"parallax/internal/crashfs"
 	"parallax/internal/entry"
 	"parallax/internal/names"
@@ -159,6 +160,7 @@ func TestEveryMetricIsInTheManual(t *testing.T) {
 		require.NoError(t, r.Federation.CreateCluster(t.Context(), federation.Cluster{Name: "absent"}))
 		require.NoError(t, r.Federation.UpdateTenant(t.Context(), federation.Tenant{Name: names.Default.Tenant, AllowedClusters: both}))
 		require.NoError(t, r.Federation.SetClusters(t.Context(), names.Default, both))
+		require.NoError(t, r.Federation.SetFailover(t.Context(), names.Default, policy.Failover{Regions: both}))
 		r.subscribe("a", "s")
 		for name := range r.expect(values{"parallax_link_lag_seconds{remote_cluster=absent}": 0}).sums() {
 			if strings.HasPrefix(name, "parallax_") { // a histogram is listed once
