@@ -54,13 +54,38 @@ func (w *Waypoint) stretch(id entry.LaneID, to string) *Stretch {
 	return nil
 }
 
-// follow moves the end of the trail past the entry at an offset.
-func (r *trail) follow(route entry.Route, flags entry.Flags, at entry.Offset, local string) {
+// followBatch moves the end of the trail past entries of one origin. It looks
+// only at the first and the last, if they show that all are in the same lanes.
+func (r *trail) followBatch(drafts []entry.Draft, first entry.Offset, local string) {
+	last, step, alike := len(drafts)-1, 1, true
+	for i := range drafts {
+		alike = alike && len(drafts[i].Route) == len(drafts[0].Route)
+		if r.weight++; drafts[i].Flags&entry.Chunk != 0 {
+			r.weight += chunkWeight
+		}
+	}
+	if last > 1 && alike && apartInEveryLane(drafts[0].Route, drafts[last].Route, uint64(last)) {
+		step = last
+	}
+	r.follow(drafts[0].Route, drafts[0].Flags, first, 1, local)
+	for i := step; i <= last; i += step {
+		r.follow(drafts[i].Route, drafts[i].Flags, first+entry.Offset(i), uint64(step), local)
+	}
+}
+
+func apartInEveryLane(a, b entry.Route, by uint64) bool {
+	for lane := range b.Lanes() {
+		if n := a.Number(lane.ID); n == 0 || n+by != lane.Number {
+			return false
+		}
+	}
+	return true
+}
+
+// follow moves the end of the trail past the entry at an offset, which is step entries on.
+func (r *trail) follow(route entry.Route, flags entry.Flags, at entry.Offset, step uint64, local string) {
 	w := r.Here
 	w.Offset, w.LastLane, w.LastRejoined = uint64(at)+1, 0, flags&entry.Rejoined != 0
-	if r.weight++; flags&entry.Chunk != 0 {
-		r.weight += chunkWeight
-	}
 	if w.LastRejoined {
 		return // its originals stand for it
 	}
@@ -72,7 +97,7 @@ func (r *trail) follow(route entry.Route, flags entry.Flags, at entry.Offset, lo
 		}
 		s := w.stretchOf(lane)
 		if here {
-			if w.LastLane = s.Lane; lane.Number != s.Last+1 {
+			if w.LastLane = s.Lane; lane.Number != s.Last+step {
 				s.First = lane.Number
 			}
 		} else {
@@ -87,7 +112,7 @@ func (r *trail) follow(route entry.Route, flags entry.Flags, at entry.Offset, lo
 	}
 }
 
-// stretchOf is stretch for the hot path, and adds one that is missing.
+// stretchOf is stretch without an allocation, and adds one that is missing.
 func (w *Waypoint) stretchOf(lane entry.Lane) *Stretch {
 	for _, s := range w.Lanes {
 		if s.Lane == uint64(lane.ID) && s.To == string(lane.Destination) {
@@ -116,10 +141,8 @@ func (t *Topic) extendTrail(drafts []entry.Draft, first entry.Offset, news bool)
 	if t.log.InMemory() {
 		return
 	}
-	r, local := &t.trail, t.opts.Federation.Local()
-	for i := range drafts {
-		r.follow(drafts[i].Route, drafts[i].Flags, first+entry.Offset(i), local)
-	}
+	r := &t.trail
+	r.followBatch(drafts, first, t.opts.Federation.Local())
 	if r.read && news && t.move > 0 {
 		if r.read = t.subscriptions.HasReaders(); r.read {
 			t.bookmark()
