@@ -52,7 +52,7 @@ func (l *Load) addProducer(client pulsar.Client, side *Side, topic Topic, style 
 
 // publish sends until stop is closed.
 func (l *Load) publish(p *producer, stop <-chan struct{}) {
-	tick := time.NewTicker(p.Every)
+	tick := time.NewTicker(p.Every * time.Duration(max(1, l.library.Slower)))
 	defer tick.Stop()
 	for {
 		select {

@@ -27,6 +27,7 @@ type Side struct {
 type Load struct {
 	t       harness.T
 	f       *harness.Failover
+	library Library
 	sides   []*Side
 	topics  []Topic
 	ctx     context.Context // ends with t
@@ -42,10 +43,10 @@ type Load struct {
 }
 
 // Start opens each side's clients on every topic. They publish once Flow is called.
-func Start(t harness.T, f *harness.Failover, topics []Topic, sides ...*Side) *Load {
+func Start(t harness.T, f *harness.Failover, library Library, topics []Topic, sides ...*Side) *Load {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &Load{t: t, f: f, sides: sides, topics: topics, ctx: ctx}
+	l := &Load{t: t, f: f, library: library, sides: sides, topics: topics, ctx: ctx}
 	defer t.Cleanup(func() { // registered last, so that it runs before the clients close
 		cancel()
 		l.flow.Wait()
@@ -71,7 +72,7 @@ func (l *Load) open(topic Topic, slow map[*Side]string) {
 	}
 	var clients []pulsar.Client
 	for _, side := range l.sides {
-		clients = append(clients, harness.NewClient(l.t, side.URL))
+		clients = append(clients, l.library.Connect(l.t, side.URL))
 	}
 	l.subscribe(clients[0], topic, parked).Close()
 	for _, s := range subscriptions {
@@ -85,7 +86,7 @@ func (l *Load) open(topic Topic, slow map[*Side]string) {
 		for n, style := range topic.Styles {
 			client := clients[i]
 			if style.Slow {
-				client = harness.NewClient(l.t, slow[side])
+				client = l.library.Connect(l.t, slow[side])
 			}
 			l.addProducer(client, side, topic, style, n%max(1, topic.Partitions))
 		}
@@ -229,7 +230,7 @@ func (l *Load) Finish() Record {
 	l.t.Helper()
 	l.stopFlow()
 	l.WaitDrained()
-	client := harness.NewClient(l.t, l.sides[0].URL)
+	client := Go.Connect(l.t, l.sides[0].URL) // not every library says where a message is from
 	for _, topic := range l.topics {
 		l.consume(l.addReceiver(parked.name, topic, Parked, nil), l.subscribe(client, topic, parked), parked)
 	}

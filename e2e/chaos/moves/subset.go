@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/stretchr/testify/require"
@@ -16,6 +17,21 @@ import (
 // numbered is a message whose text is a number and some padding.
 func numbered(n, padding int) *pulsar.ProducerMessage {
 	return &pulsar.ProducerMessage{Payload: []byte(strconv.Itoa(n) + strings.Repeat(" ", padding))}
+}
+
+func subscribe(t *testing.T, client pulsar.Client, options pulsar.ConsumerOptions) pulsar.Consumer {
+	t.Helper()
+	consumer, err := client.Subscribe(options)
+	require.NoError(t, err)
+	return consumer
+}
+
+func produce(t *testing.T, client pulsar.Client, options pulsar.ProducerOptions) pulsar.Producer {
+	t.Helper()
+	options.SendTimeout = harness.Patience
+	producer, err := client.CreateProducer(options)
+	require.NoError(t, err)
+	return producer
 }
 
 // receiveThrough returns the messages that come up to and with the numbered one.
@@ -30,15 +46,16 @@ func receiveThrough(t *testing.T, consumer pulsar.Consumer, last int) (messages 
 	return messages, numbers
 }
 
-func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) {
-	f := start(t, "west", "east")
-	topic := harness.Topic("orders")
-	consumer := f.Front.Subscribe(pulsar.ConsumerOptions{
+// Subset acknowledges messages at random, and another region delivers exactly the rest.
+func (tr Trial) Subset(t *testing.T) {
+	f := tr.start(t, "west", "east")
+	topic, client := harness.Topic("orders"), tr.Connect(t, f.Front.BrokerURL())
+	consumer := subscribe(t, client, pulsar.ConsumerOptions{
 		Topic: topic, SubscriptionName: "picky", Type: pulsar.Shared,
 		EnableBatchIndexAcknowledgment: true, AckWithResponse: true, AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1},
 	})
-	batched := f.Front.Producer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: harness.Patience})
-	single := f.Front.Producer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: chunkBytes})
+	batched := produce(t, client, pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: harness.Patience})
+	single := produce(t, client, pulsar.ProducerOptions{Topic: topic, DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: chunkBytes})
 
 	var unacked []int
 	sent := 0
@@ -59,7 +76,7 @@ func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 3))
 	for move := range 3 {
 		if move > 0 {
-			f.Switchover(f.Regions[move%2], "--ack-wait", "10ms") // no more will come
+			f.Switchover(f.Regions[move%2], "--ack-wait", (10*time.Millisecond + tr.AckDelay).String()) // no more will come
 		}
 		harness.Send(t, single, next(0))
 		messages, numbers := receiveThrough(t, consumer, sent-1)
@@ -76,13 +93,14 @@ func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) {
 	}
 }
 
-func TestACumulativeAckSkipsNothingThatWasAddressedElsewhere(t *testing.T) {
-	f := start(t, "west", "east")
+// Elsewhere acknowledges cumulatively, which skips nothing that was addressed to another region.
+func (tr Trial) Elsewhere(t *testing.T) {
+	f := tr.start(t, "west", "east")
 	west, east := f.Regions[0], f.Regions[1]
-	topic := harness.Topic("orders")
-	consumer := f.Front.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "all", AckWithResponse: true})
+	topic, client := harness.Topic("orders"), tr.Connect(t, f.Front.BrokerURL())
+	consumer := subscribe(t, client, pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "all", AckWithResponse: true})
 	options := pulsar.ProducerOptions{Topic: topic, DisableBatching: true}
-	everywhere := f.Front.Producer(options)
+	everywhere := produce(t, client, options)
 	harness.Send(t, everywhere, numbered(0, 0))
 	harness.WaitFor(t, "the topic to reach east", func() bool { return slices.Contains(east.Topics(harness.Namespace), topic) })
 	east.WaitBacklog(topic, "all", 1)
