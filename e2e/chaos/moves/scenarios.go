@@ -203,10 +203,13 @@ func (tr Trial) Disagree(t *testing.T) {
 
 	f.Heal(west, east)
 	f.WaitActive(east, west, east)
-	harness.WaitFor(t, "west's clients to leave it", func() bool {
-		return !slices.ContainsFunc(west.Topics(harness.Namespace), func(topic string) bool {
-			return len(west.Stats(topic).Publishers) > 0
-		})
+	harness.Eventually(t, func() error {
+		for _, topic := range west.Topics(harness.Namespace) {
+			if publishers := west.Stats(topic).Publishers; len(publishers) > 0 {
+				return fmt.Errorf("%s still has producers in west: %+v", topic, publishers)
+			}
+		}
+		return nil
 	})
 	load.Progress()
 	requireKept(t, load.Finish(), Promise{Settled: settled})
