@@ -38,7 +38,8 @@ type StrandedTopic struct {
 	Arrivals *StrandedArrivals `json:"arrivals,omitzero"`
 }
 
-// StrandedArrivals says what has become of stranded entries. They arrive in order.
+// StrandedArrivals says what has become of stranded entries. They arrive in order. A mark
+// only counts its gaps, so what the lost region gives up later is taken for them too.
 type StrandedArrivals struct {
 	Arrived uint64 `json:"arrived"`
 	GivenUp uint64 `json:"givenUp"` // by a TTL, a limit or an operator: they never will
@@ -115,7 +116,9 @@ func strandedBy(m federation.Move, answers strandedAnswers) StrandedFailover {
 	}
 	open, lists := 0, 0
 	for _, t := range lost.Answer.Topics {
-		if slices.ContainsFunc(t.Open, func(o federation.OpenList) bool { return o.To == m.Region && o.After < m.Number && m.Number <= o.Through }) {
+		if slices.ContainsFunc(t.Open, func(o federation.OpenList) bool {
+			return o.To == m.Region && o.After < m.Number && m.Number <= o.Through
+		}) {
 			open++
 		}
 		for _, l := range t.Lists {

@@ -9,6 +9,7 @@ import (
 	"parallax/broker/brokertest"
 	"parallax/federation"
 	"parallax/federation/failover"
+	"parallax/federation/policy"
 	"parallax/internal/crashfs"
 	"parallax/internal/entry"
 	"parallax/internal/fault"
@@ -209,5 +210,23 @@ func TestAWipedRegionDoesNotClaimThatNothingWasStranded(t *testing.T) {
 		f := r.failovers(r.east)[0]
 		require.False(t, f.Exact)
 		require.Contains(t, f.Reason, "it was wiped")
+	})
+}
+
+func TestScatteredEntriesThatExpiredAreListedAsGivenUp(t *testing.T) {
+	inRealm(t, func(t *testing.T, r *realm) {
+		require.NoError(t, r.west.Federation.Customize(t.Context(), federation.OfTenant(orders.Tenant),
+			func(c *federation.Custom) error { return policy.RuleMessageTTL.Set(&c.Overrides, 5*time.Second) }))
+		stranded := r.strand()
+		for range 20 {
+			r.west.send(paid, 1, "west")
+			stranded = append(stranded, r.west.send(paid, 2)...)
+		}
+		after(8 * time.Second)
+		r.bringBack(r.west)
+		f := r.failovers(r.east)[0]
+		r.requireStranded(f, map[names.Topic][]entry.ID{paid: stranded})
+		require.Equal(t, &failover.StrandedArrivals{GivenUp: 44}, f.Arrivals)
+		require.Equal(t, 21, len(f.Topics[0].Ranges)+f.Topics[0].MoreRanges)
 	})
 }
