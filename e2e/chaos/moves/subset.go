@@ -70,7 +70,7 @@ func (tr Trial) Subset(t *testing.T) {
 		}
 		require.NoError(t, batched.FlushWithCtx(t.Context()))
 		harness.Send(t, single, next(0))
-		harness.Send(t, single, next(3*chunkBytes))
+		harness.Send(t, single, next(5*chunkBytes))
 	}
 
 	random := rand.New(rand.NewPCG(8, 3))
