@@ -27,11 +27,16 @@ func TestPythonClient(t *testing.T) { runScenarios(t, python(t), "python/scenari
 
 // runJava compiles the program in a directory of java/, and runs its scenarios.
 func runJava(t *testing.T, classPath, program string) {
+	runScenarios(t, "java", compileJava(t, classPath, program)...)
+}
+
+// compileJava compiles the program in a directory of java/, and returns the arguments with which java runs it.
+func compileJava(t *testing.T, classPath, program string) []string {
 	sources, err := filepath.Glob(filepath.Join("java", program, "*.java"))
 	require.NoError(t, err)
 	classes := t.TempDir()
 	run(t, "javac", append([]string{"-proc:none", "-cp", classPath, "-d", classes, "java/Suite.java"}, sources...)...)
-	runScenarios(t, "java", slices.Concat(jvmFlags, []string{"-cp", classes + string(os.PathListSeparator) + classPath, "Main"})...)
+	return slices.Concat(jvmFlags, []string{"-cp", classes + string(os.PathListSeparator) + classPath, "Main"})
 }
 
 // runScenarios gives a program three regions, directly and through their
