@@ -101,7 +101,7 @@ func (sub *subscription) skip(r *replica, end entry.Offset) error {
 func (sub *subscription) move(a *acks, r *replica, at progress.Position, from entry.Offset) {
 	r.state.Move(time.Now(), sub.set.config.Region, at)
 	r.restart(a, from)
-	if sub.set.tendSoon(); !r.off {
+	if sub.set.tendSoon(); !r.off.Load() {
 		sub.set.changed(true)
 	}
 }

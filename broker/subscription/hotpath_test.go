@@ -34,18 +34,28 @@ const roundEntries = 500
 var consumption = []struct {
 	kind       Type
 	cumulative bool
-}{{Exclusive, true}, {Exclusive, false}, {Shared, false}, {KeyShared, false}}
+	replicated bool
+}{
+	{Exclusive, true, false}, {Exclusive, false, false}, {Shared, false, false}, {KeyShared, false, false},
+	{Exclusive, true, true}, {Shared, false, true},
+}
 
 // consumeRounds stores that many rounds of entries, in real time, and returns a
 // function that consumes one round with an ack command for each entry.
-func consumeRounds(t testing.TB, kind Type, cumulative bool, rounds int) func() {
-	p := newTopic(t, setup{}, func() {})
-	ids := make(pipe, roundEntries)
-	c, err := p.set.Subscribe(t.Context(), durable(kind, "a"), ids)
+func consumeRounds(t testing.TB, kind Type, cumulative, replicated bool, rounds int) func() {
+	lanes := func() (entry.Offset, map[entry.LaneID]uint64, error) { return 0, nil, nil } // asked before the first entry
+	p := newTopic(t, setup{config: func(c *Config) { c.Region, c.Lanes = "here", lanes }}, func() {})
+	ids, o := make(pipe, roundEntries), durable(kind, "a")
+	o.Replicated = replicated
+	c, err := p.set.Subscribe(t.Context(), o, ids)
 	require.NoError(t, err)
 	c.Start()
 	drafts := slices.Repeat([]entry.Draft{message{}.draft(t)}, roundEntries)
-	for range rounds {
+	for round := range rounds {
+		for i := range drafts {
+			number := uint64(round*roundEntries + i + 1)
+			drafts[i].Route = entry.AppendLane(entry.AppendLane(entry.AppendOrigin(nil, "here"), 1, number, "here"), 2, number, "there")
+		}
 		logtest.Append(t, p.log, drafts...)
 	}
 	return func() {
@@ -62,19 +72,23 @@ func consumeRounds(t testing.TB, kind Type, cumulative bool, rounds int) func() 
 
 func TestNoAllocationPerMessage(t *testing.T) {
 	for _, c := range consumption {
-		t.Run(fmt.Sprintf("%v/cumulative=%v", c.kind, c.cumulative), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%v/cumulative=%v/replicated=%v", c.kind, c.cumulative, c.replicated), func(t *testing.T) {
 			const rounds = 40
-			perRound := testing.AllocsPerRun(rounds, consumeRounds(t, c.kind, c.cumulative, rounds+1))
-			require.LessOrEqual(t, perRound, 5.0, "for %d messages", roundEntries)
+			perRound := testing.AllocsPerRun(rounds, consumeRounds(t, c.kind, c.cumulative, c.replicated, rounds+1))
+			limit := 5.0
+			if c.replicated { // naming and checkpoints go by the clock, and allocate for each run
+				limit = roundEntries / 5
+			}
+			require.LessOrEqual(t, perRound, limit, "for %d messages", roundEntries)
 		})
 	}
 }
 
 func BenchmarkDeliverAndAck(b *testing.B) {
 	for _, c := range consumption {
-		b.Run(fmt.Sprintf("%v/cumulative=%v", c.kind, c.cumulative), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%v/cumulative=%v/replicated=%v", c.kind, c.cumulative, c.replicated), func(b *testing.B) {
 			rounds := b.N/roundEntries + 1
-			round := consumeRounds(b, c.kind, c.cumulative, rounds)
+			round := consumeRounds(b, c.kind, c.cumulative, c.replicated, rounds)
 			b.ReportAllocs()
 			b.ResetTimer()
 			for range rounds {

@@ -56,12 +56,12 @@ func (s *Set) lookup(name string) (*subscription, error) {
 // nothing, if more than acks have changed.
 func (sub *subscription) mergeAcks(heard *progress.State) (done bool) {
 	r := sub.replica()
-	if r == nil {
-		return false
+	if r == nil || r.off.Load() {
+		return r != nil
 	}
 	var news, behind bool
 	sub.cursor.View(func(*acks) {
-		if done = r.off || !r.state.Lacks(heard).Any() && !r.state.Unreviewed(); done && !r.off {
+		if done = !r.state.Lacks(heard).Any() && !r.state.Unreviewed(); done {
 			news, behind = r.hear(heard), heard.Lacks(r.state).Any()
 		}
 	})

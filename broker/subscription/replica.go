@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"parallax/internal/entry"
 	"parallax/replicator/progress"
@@ -28,8 +29,8 @@ type replica struct {
 
 	state *progress.State
 	// off stops the exchange with other regions. All else goes on, so that it can be taken up again.
-	off   bool
-	count uint64 // of entries acknowledged here since the topic was loaded
+	off   atomic.Bool // may be loaded without the lock
+	count uint64      // of entries acknowledged here since the topic was loaded
 
 	fresh *acks // real acks that the state lacks
 	taken *acks // those being named, or nil
@@ -101,7 +102,7 @@ func (r *record) needed() entry.Offset {
 }
 
 func (r *replica) encode() (stored *Replica, err error) {
-	stored = &Replica{State: r.state.Encode(), Off: r.off, Loose: r.loose.list(), Split: uint64(r.loose.split)}
+	stored = &Replica{State: r.state.Encode(), Off: r.off.Load(), Loose: r.loose.list(), Split: uint64(r.loose.split)}
 	if r.applied != nowhere && len(r.news) == 0 {
 		stored.Applied = uint64(r.applied)
 	}
@@ -117,7 +118,8 @@ func decodeReplica(stored *Replica) (*replica, error) {
 		return nil, err
 	}
 	r := newReplica(state)
-	r.off, r.applied, r.loose.split = stored.Off, entry.Offset(stored.Applied), entry.Offset(stored.Split)
+	r.off.Store(stored.Off)
+	r.applied, r.loose.split = entry.Offset(stored.Applied), entry.Offset(stored.Split)
 	r.loose.restore(stored.Loose)
 	if err = r.fresh.UnmarshalBinary(stored.Fresh); err == nil && stored.Taken != nil {
 		r.taken = new(acks)
@@ -134,15 +136,10 @@ func (sub *subscription) replica() *replica { return sub.record.replica.Load() }
 
 // exchanging returns the replica of a subscription that is replicated now, or nil.
 func (sub *subscription) exchanging() *replica {
-	r := sub.replica()
-	if r != nil {
-		sub.cursor.View(func(*acks) {
-			if r.off {
-				r = nil
-			}
-		})
+	if r := sub.replica(); r != nil && !r.off.Load() {
+		return r
 	}
-	return r
+	return nil
 }
 
 // afterAcks has them named, and sent.

@@ -80,7 +80,7 @@ func (s *Set) SetReplicated(ctx context.Context, name string, on bool) error {
 			return fault.New(fault.Precondition,
 				"subscription %q stays replicated while namespace %s has a failover policy", name, s.config.Topic.Namespace)
 		case r != nil:
-			sub.cursor.Update(func(*acks) { r.off = true })
+			sub.cursor.Update(func(*acks) { r.off.Store(true) })
 		}
 		return s.explain(s.log.Checkpoint(ctx))
 	})
@@ -140,7 +140,7 @@ func (s *Set) replicate(sub *subscription) error {
 		return err
 	}
 	if r := sub.replica(); r != nil {
-		sub.cursor.Update(func(*acks) { r.off = false })
+		sub.cursor.Update(func(*acks) { r.off.Store(false) })
 		s.changed(true)
 		return nil
 	}
