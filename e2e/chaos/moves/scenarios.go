@@ -205,8 +205,10 @@ func (tr Trial) Disagree(t *testing.T) {
 	f.WaitActive(east, west, east)
 	harness.Eventually(t, func() error {
 		for _, topic := range west.Topics(harness.Namespace) {
-			if publishers := west.Stats(topic).Publishers; len(publishers) > 0 {
-				return fmt.Errorf("%s still has producers in west: %+v", topic, publishers)
+			for _, p := range west.Stats(topic).Publishers {
+				if !strings.HasPrefix(p.ProducerName, "pulsar.repl.") {
+					return fmt.Errorf("producer %s is still in west", p.ProducerName)
+				}
 			}
 		}
 		return nil
