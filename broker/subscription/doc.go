@@ -23,8 +23,13 @@
 //   - A subscription without consumers has no goroutine and costs Wake nothing.
 //     One with consumers has a goroutine only while there is work.
 //
+// A replicated subscription also has a replica, which keeps its cursor in line
+// with what all regions know (replicator/progress). The topic's couriers call
+// Export and Merge. A merged seek or start position counts as a seek here.
+//
 // On a non-persistent topic, entries can be lost: see nonpersistent.go.
 //
-// Locks nest in this order: Set.mu, subscription.mu, then those of the log, a
-// cursor, a Sink or a worker. The package never calls the topic.
+// Locks nest in this order: a name's claim, a replica's turns, Set.mu,
+// subscription.mu, then those of the log, a cursor, a Sink or a worker. The
+// package calls the topic only through Config.
 package subscription

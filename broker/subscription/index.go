@@ -136,7 +136,7 @@ func (b block) extended(ctx context.Context, log *topiclog.Log, end entry.Offset
 		model = slices.Collect(b.route.Lanes())
 	}
 	err := readHeaders(ctx, log, span{b.end, end}, func(e entry.Stored) {
-		route := e.Route()
+		route := routeOf(e.Entry)
 		if e.Offset == b.from {
 			b.route = slices.Clone(route)
 			model = slices.Collect(b.route.Lanes())
@@ -173,10 +173,10 @@ func (b *block) series(ctx context.Context, log *topiclog.Log, part span, into [
 }
 
 func seriesOf(e entry.Stored) series {
-	return series{span{e.Offset, e.Offset + 1}, progress.Name{Route: e.Route()}, e.Flags()}
+	return series{span{e.Offset, e.Offset + 1}, progress.Name{Route: routeOf(e.Entry)}, e.Flags()}
 }
 
-// readHeaders reads at most readEntries stored entries.
+// readHeaders reads at most readEntries stored entries, as far as routeOf needs them.
 func readHeaders(ctx context.Context, log *topiclog.Log, over span, each func(entry.Stored)) error {
 	b := bufferPool.Get().(*buffers)
 	defer bufferPool.Put(b)
@@ -187,6 +187,13 @@ func readHeaders(ctx context.Context, log *topiclog.Log, over span, each func(en
 			return err
 		}
 		for _, e := range stored {
+			if e.Has(entry.Rejoined) && len(e.Body()) == 0 {
+				whole, err := log.Read(ctx, e.Offset, wholeEntry, nil)
+				if err != nil {
+					return err
+				}
+				e = whole[0]
+			}
 			each(e)
 		}
 		over.from += entry.Offset(len(stored))

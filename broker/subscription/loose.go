@@ -32,12 +32,30 @@ type namedChunk struct {
 
 func (c *namedChunk) describe(e entry.Entry) {
 	m := metadata(e)
+	c.key, c.index, c.count = messageKey(e), m.ChunkID, m.Chunks
+	if e.Has(entry.Rejoined) {
+		c.lane, c.number = progress.CommonLane, c.key
+	}
+}
+
+// routeOf returns the lanes that name an entry. Each region has a rejoined message
+// under numbers of its own, so its chunks, which must be whole, get a common one too.
+func routeOf(e entry.Entry) entry.Route {
+	if !e.Has(entry.Rejoined) {
+		return e.Route()
+	}
+	return entry.AppendLane(slices.Clone(e.Route()), progress.CommonLane, messageKey(e), "")
+}
+
+// messageKey names a chunk's message in 63 bits. Its rejoined copy is another message.
+func messageKey(e entry.Entry) uint64 {
+	m := metadata(e)
 	var text []byte
 	for _, n := range [...]int64{m.PublishTime, int64(m.Chunks), int64(e.Flags() & entry.Rejoined), int64(len(m.Producer))} {
 		text = binary.AppendVarint(text, n)
 	}
 	sum := sha256.Sum256(append(append(text, m.Producer...), m.UUID...))
-	c.key, c.index, c.count = binary.BigEndian.Uint64(sum[:]), m.ChunkID, m.Chunks
+	return binary.BigEndian.Uint64(sum[:]) >> 1
 }
 
 // looseChunks keeps the acks of a message's chunks out of the state until all of

@@ -2,9 +2,11 @@ package subscription
 
 import (
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
@@ -375,6 +377,62 @@ func TestAWithheldChunkNeverCrosses(t *testing.T) {
 		a.join(durable(Exclusive, "x"), 0).ackThrough(2)
 		a.tell(b)
 		b.expectBacklog(0, 1)
+	})
+}
+
+func TestAnAckOfARejoinedMessageCoversEveryRegionsCopy(t *testing.T) {
+	runRegions(t, func(_ *testing.T, a, b, _ *site) {
+		a.create(earliest)
+		for _, s := range []*site{a, b} {
+			s.retain()
+			var copies []*letter
+			for i, m := range []message{half("m", 0), half("m", 1), half("n", 0), half("n", 1)} {
+				l := &letter{draft: m.draft(s.t)}
+				l.draft.Flags |= entry.Rejoined
+				l.draft.Route = entry.AppendLane(entry.AppendOrigin(nil, s.name), s.laneTo(s), uint64(i+1), s.name)
+				copies = append(copies, l)
+			}
+			s.store(copies)
+		}
+		b.restart()
+		a.consume(Exclusive, "x").ackThrough(2)
+		a.tell(b)
+		b.expectBacklog(2, 3)
+		a.seekTo(0)
+		a.tell(b)
+		b.expectBacklog(0, 1, 2, 3)
+	})
+}
+
+func TestAcksMadeDuringExchangesAllCross(t *testing.T) {
+	runRegions(t, func(t *testing.T, a, b, _ *site) {
+		const n = 600
+		a.writePlain(n)
+		a.ship(b)
+		var work sync.WaitGroup
+		for i, s := range []*site{a, b} {
+			c := s.consume(Shared, "x")
+			work.Go(func() {
+				for o := 1 + i; o < n; o += 2 {
+					c.Ack([]Ack{{ID: s.ids[o]}})
+					time.Sleep(time.Duration(o%2) * time.Millisecond)
+				}
+			})
+			work.Go(func() {
+				for range 30 {
+					updates, err := s.set.Export("", wire.MaxStateUpdate)
+					if assert.NoError(t, err) {
+						assert.NoError(t, s.peers[1-i].set.Merge(t.Context(), s.name, updates[0]))
+					}
+					time.Sleep(10 * time.Millisecond)
+				}
+			})
+		}
+		work.Wait()
+		a.tell(b)
+		b.tell(a)
+		a.expectBacklog(0)
+		b.expectBacklog(0)
 	})
 }
 

@@ -13,6 +13,10 @@ type Name struct {
 	Shift uint64
 }
 
+// CommonLane is no real lane, whose ids are odd. It names what each region appends
+// for itself, such as a rejoined message, by a number that all of them work out alike.
+const CommonLane entry.LaneID = 2
+
 // Bounds divides the numbers that a region had received of one lane.
 type Bounds struct {
 	Before uint64 // the numbers through this one lie before the position
@@ -51,7 +55,8 @@ func (p *place) side(n Name) side {
 		}
 		// A backfill goes by the origin's own lane, and passes over some numbers.
 		// The region may or may not have this one, so it can lie ahead but never before.
-		if b := p.position[lane.ID]; b.Before < number && number <= b.Last {
+		// The same goes for its copy of what is in the common lane.
+		if b := p.position[lane.ID]; b.Before < number && number <= b.Last || lane.ID == CommonLane {
 			found = ahead
 		}
 	}
