@@ -273,6 +273,7 @@ func TestAddedPartitionsGetTheReplicatedSubscription(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, map[string]bool{orders.Partition(0).String(): true, added.String(): true}, status)
 		require.Equal(t, []string{"1"}, w.consumeBilling("east", added).Take())
+		require.True(t, w.stats("west").Protection[billing]["east"].Protected)
 	})
 }
 

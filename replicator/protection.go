@@ -14,8 +14,9 @@ import (
 	"parallax/ledger/topiclog"
 )
 
-// thirdPartyWaits are the pauses before a region is asked again whether a third one's entries have reached it.
-var thirdPartyWaits = [...]time.Duration{200 * time.Millisecond, 800 * time.Millisecond}
+// askAgainWaits are the pauses before a region is asked again whether a third one's
+// entries have reached it. The first also follows a failure: the topic may have just changed brokers there.
+var askAgainWaits = [...]time.Duration{200 * time.Millisecond, 800 * time.Millisecond}
 
 // Protection asks a region what it holds, and judges by that each replicated
 // subscription that has one of these cursors. It reads the headers of the
@@ -55,8 +56,9 @@ func (l *link) check(ctx context.Context, cursors []*topiclog.Cursor, create boo
 	began, basis := time.Now(), l.basis()
 	_, end := l.set.log.Bounds()
 	all, err := l.judge(ctx, cursors, end, create)
-	for _, wait := range thirdPartyWaits {
-		if !slices.ContainsFunc(all, func(p federation.Protection) bool { return p.Cause == federation.ExposedAwaitingThird }) {
+	for i, wait := range askAgainWaits {
+		awaited := slices.ContainsFunc(all, func(p federation.Protection) bool { return p.Cause == federation.ExposedAwaitingThird })
+		if err == nil && !awaited || err != nil && i > 0 {
 			break
 		}
 		select {

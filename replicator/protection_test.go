@@ -110,7 +110,6 @@ func TestProtection(t *testing.T) {
 			w.requireExposed(federation.ExposedUnknown, 0)
 			require.EqualValues(t, 2, w.protection("east").PendingAcks)
 			w.heal("west", "east")
-			w.settle()
 			w.requireProtected()
 			require.Zero(t, w.protection("east").PendingAcks)
 		},
