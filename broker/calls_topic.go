@@ -13,6 +13,10 @@ func (b *Broker) performOn(ctx context.Context, t *topic.Topic, c call) (r resul
 	switch c.Op {
 	case opCheckDeletable:
 		return result{}, t.CheckDeletable()
+	case opListStranded:
+		return result{}, t.ListStranded(ctx, c.Survival)
+	case opStrandedEntries:
+		r.Stranded, err = t.StrandedEntries(ctx, c.Stranded)
 	case opHolding:
 		r.Holding = t.Holding()
 	case opStats:
