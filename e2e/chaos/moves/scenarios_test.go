@@ -2,14 +2,22 @@ package moves
 
 import "testing"
 
-func trial() Trial { return Trial{Library: Go, Switchovers: *switchovers, Timings: *timings} }
+// trial runs a scenario beside the others, unless its timings are wanted.
+func trial(t *testing.T) Trial {
+	if !*timings {
+		t.Parallel()
+	}
+	return Trial{Library: Go, Switchovers: *switchovers, Timings: *timings}
+}
 
-func TestSwitchoversLoseRepeatAndReorderNothing(t *testing.T) { trial().BackAndForth(t) }
+func TestSwitchoversLoseRepeatAndReorderNothing(t *testing.T) { trial(t).BackAndForth(t) }
 
-func TestClientsOutliveTheActiveRegionAndItsStrandedMessagesArriveOnce(t *testing.T) { trial().Kill(t) }
+func TestClientsOutliveTheActiveRegionAndItsStrandedMessagesArriveOnce(t *testing.T) {
+	trial(t).Kill(t)
+}
 
-func TestGatewaysThatDisagreeLoseNothing(t *testing.T) { trial().Disagree(t) }
+func TestGatewaysThatDisagreeLoseNothing(t *testing.T) { trial(t).Disagree(t) }
 
-func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) { trial().Subset(t) }
+func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) { trial(t).Subset(t) }
 
-func TestACumulativeAckSkipsNothingThatWasAddressedElsewhere(t *testing.T) { trial().Elsewhere(t) }
+func TestACumulativeAckSkipsNothingThatWasAddressedElsewhere(t *testing.T) { trial(t).Elsewhere(t) }
