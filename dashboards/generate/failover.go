@@ -105,7 +105,7 @@ var failover = board{
 			},
 			{
 				graph{
-					title: "Subscriptions by protection", about: "Each counts once for each target. docs/status.md explains the causes.", unit: count, stacked: true,
+					title: "Subscriptions by protection", about: "Each counts once for each target. docs/replicated-subscriptions.md explains the causes.", unit: count, stacked: true,
 					series: []series{{"{{state}}", `sum by (state) (parallax_failover_subscriptions{` + namespaces + `})`}},
 				},
 				graph{
