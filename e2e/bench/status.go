@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
+	"github.com/apache/pulsar-client-go/pulsaradmin/pkg/utils"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,7 @@ const (
 
 // timeStatus runs `parallax status` on two regions of many replicated topics,
 // with the other region up, frozen and dead. In the last two, every topic owes it an entry.
+// After the first row, the namespace has a failover policy, and each topic a subscription with a backlog.
 func timeStatus(t harness.T) {
 	f := harness.Federate(t, nil, "a", "b")
 	a, b := f.Regions[0], f.Regions[1]
@@ -65,6 +67,28 @@ func timeStatus(t harness.T) {
 	})
 	fmt.Printf("\n"+row, fmt.Sprintf("status, %d topics", statusTopics), "median", "slowest", "A's CPU per run")
 	measure("both regions up", 0)
+
+	a.Operate("admin", "namespaces", "set-failover", harness.Namespace, "--regions", "a,b")
+	var creations errgroup.Group
+	creations.SetLimit(128)
+	admin := a.Admin().Subscriptions()
+	for i := range statusTopics {
+		creations.Go(func() error {
+			name, err := utils.GetTopicName(harness.Topic(fmt.Sprint("t", i)))
+			if err != nil {
+				return err
+			}
+			return admin.Create(*name, subscription, utils.Latest)
+		})
+	}
+	require.NoError(t, creations.Wait())
+	publishToAll()
+	harness.WaitFor(t, "every subscription to be protected", func() bool {
+		var r status.Report
+		a.Get("/admin/v2/federation/status", &r)
+		return r.Health == status.Healthy && len(r.Failover) == 1 && r.Failover[0].Targets[0].State == status.Ready
+	})
+	measure("with a failover policy", 0)
 	b.Pause()
 	publishToAll()
 	measure("the other frozen", 2)
