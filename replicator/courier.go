@@ -51,6 +51,7 @@ type courier struct {
 	// Each reason to send takes the next number.
 	asked     uint64
 	changed   uint64 // the last that was a change, which may create the topic there
+	urgent    uint64 // the last that was an urgent one
 	announced uint64 // the last that later entries wait for
 	greeted   uint64 // the last that was a handshake, which all entries wait for
 	confirmed uint64 // the peer has merged and checkpointed an update made after this one
@@ -96,7 +97,9 @@ func (s *Set) SubscriptionsChanged(urgent bool) {
 	s.post.mu.Lock()
 	defer s.post.mu.Unlock()
 	for _, c := range s.post.couriers {
-		c.ask(urgent)
+		if c.ask(urgent); urgent {
+			c.urgent = c.asked
+		}
 		c.changed = c.asked
 	}
 }

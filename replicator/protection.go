@@ -71,6 +71,7 @@ func (l *link) check(ctx context.Context, cursors []*topiclog.Cursor, create boo
 		all = l.unknown(cursors, err)
 	}
 	if ctx.Err() == nil {
+		basis.identity = l.courier.toldIdentity() // the check itself may have been the first to tell it
 		l.remember(cursors, all, basis, began)
 	}
 	return all

@@ -32,15 +32,19 @@ type findings struct {
 	checking chan struct{} // closed when the check in the background ends; nil if there is none
 }
 
-// basis changes with whatever is known here to outdate a verdict: a seek, a
-// handshake, or entries given up.
-type basis struct{ announced, dropped uint64 }
+// basis changes with whatever is known here to outdate a verdict: a seek,
+// entries given up, or a peer that was wiped.
+type basis struct {
+	urgent, dropped uint64
+	identity        string
+}
 
 // basis takes Set.mu itself.
 func (l *link) basis() basis {
 	l.set.mu.Lock()
 	defer l.set.mu.Unlock()
-	return basis{l.courier.standing().announced, l.set.dropped[l.remote]}
+	peer := l.courier.standing()
+	return basis{peer.urgent, l.set.dropped[l.remote], peer.told}
 }
 
 // remember takes Set.mu itself.
@@ -150,14 +154,15 @@ func (l *link) withPendingAcks(all []federation.Protection) []federation.Protect
 
 // standing is what a courier knows of its peer.
 type standing struct {
-	announced uint64
-	heard     bool // the peer has confirmed that
-	absent    bool
-	trouble   error
+	urgent  uint64
+	told    string
+	heard   bool // the peer has confirmed all that entries wait for
+	absent  bool
+	trouble error
 }
 
 func (c *courier) standing() standing {
 	c.post.mu.Lock()
 	defer c.post.mu.Unlock()
-	return standing{c.announced, c.confirmed >= c.announced, c.absent, c.trouble}
+	return standing{c.urgent, c.told, c.confirmed >= c.announced, c.absent, c.trouble}
 }
