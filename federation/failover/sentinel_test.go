@@ -53,7 +53,7 @@ func (w *world) automate(guarded ...*region) {
 	for _, r := range guarded {
 		r.guard()
 	}
-	w.isolate()
+	after(10 * time.Millisecond)
 }
 
 // seeingWest has a region's checks of west end as a test says.
@@ -85,11 +85,11 @@ func TestAMajorityReplacesALostRegionAndNeverMovesBack(t *testing.T) {
 		require.Equal(t, "west", move.From)
 
 		w.isolate()
-		after(time.Minute)
 		w.requireActive("east", w.west, w.east, w.north)
 		require.Equal(t, move, w.west.config.View().LastMove(orders), "it moved once")
 
-		w.isolate(w.east)
+		w.cut(w.east)
+		after(5100 * time.Millisecond)
 		w.requireActive("north", w.west, w.north)
 	})
 }
@@ -109,7 +109,8 @@ func TestARegionThatAnswersButCannotStoreIsReplaced(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		w.automate(w.west, w.east, w.north)
 		w.west.set(func(f *fake) { f.sick = errors.New("no bookies") })
-		w.isolate(w.north) // so west's own ballot decides
+		w.cut(w.north) // so west's own ballot decides
+		after(5100 * time.Millisecond)
 		w.requireActive("east", w.west, w.east)
 	})
 }
@@ -154,14 +155,14 @@ func TestNothingMovesWithoutAMajorityOrAnAutomaticPolicy(t *testing.T) {
 		"regions without the namespace count": func(w *world) {
 			w.automate(w.west, w.east, w.north)
 			require.NoError(w.t, w.west.config.CreateCluster(w.t.Context(), federation.Cluster{Name: "south", ServiceURL: "http://south"}))
-			w.isolate()
+			after(10 * time.Millisecond)
 			w.cut(w.west)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(_ *testing.T, w *world) {
 				upset(w)
-				after(25 * time.Second)
+				after(11 * time.Second)
 				w.requireActive("west", w.west, w.east, w.north)
 			})
 		})
@@ -197,7 +198,7 @@ func TestAStandbyThatMissedAMoveDoesNotMoveOverIt(t *testing.T) {
 		w.north.sync.Close()
 		w.cut(w.west)
 		require.NoError(t, w.north.config.Activate(t.Context(), orders, w.north.config.View().LastMove(orders).Number, "north", federation.ByFailover))
-		after(25 * time.Second)
+		after(11 * time.Second)
 		w.requireActive("west", w.east)
 		w.requireActive("north", w.north)
 	})
