@@ -11,6 +11,7 @@ import (
 
 	"parallax/internal/entry"
 	"parallax/internal/wire"
+	"parallax/ledger/topiclog"
 	"parallax/ledger/topiclog/logtest"
 )
 
@@ -43,11 +44,22 @@ func (l *letter) hasLaneInto(s *site) bool { return l.draft.Route.Into(s.name).I
 // runRegions runs a test in virtual time, on the regions a, b and c.
 func runRegions(t *testing.T, test func(t *testing.T, a, b, c *site)) {
 	t.Helper()
+	runRegionsWith(t, topiclog.Rollover{}, test)
+}
+
+// tinyLedgers has what nothing holds trimmed soon.
+var tinyLedgers = topiclog.Rollover{MaxEntries: 3}
+
+func runRegionsWith(t *testing.T, rollover topiclog.Rollover, test func(t *testing.T, a, b, c *site)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		all := make([]*site, 3)
 		for i, name := range []string{"a", "b", "c"} {
 			s := &site{name: name, peers: all, added: true, sent: map[*site]int{}, numbers: map[*site]uint64{}, marks: map[entry.LaneID]uint64{}}
-			s.topic = newTopic(t, setup{config: func(c *Config) { c.Region, c.Lanes, c.Changed = name, s.lanes, s.changed }}, synctest.Wait)
+			s.topic = newTopic(t, setup{
+				storage: topiclog.Options{Rollover: rollover},
+				config:  func(c *Config) { c.Region, c.Lanes, c.Changed = name, s.lanes, s.changed },
+			}, synctest.Wait)
 			all[i] = s
 		}
 		test(t, all[0], all[1], all[2])

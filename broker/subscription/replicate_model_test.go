@@ -88,7 +88,7 @@ type history struct {
 func TestNoUnacknowledgedMessageIsSkippedInAnyRegion(t *testing.T) {
 	for seed := range *failoverSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			runRegions(t, func(t *testing.T, a, b, c *site) {
+			runRegionsWith(t, tinyLedgers, func(t *testing.T, a, b, c *site) {
 				h := &history{
 					t: t, random: rand.New(rand.NewPCG(seed, 8)), sites: a.peers, active: a,
 					lore: map[*site]lore{}, used: map[*site]int{}, expired: map[*site]map[*letter]bool{a: {}, b: {}, c: {}},
@@ -96,7 +96,7 @@ func TestNoUnacknowledgedMessageIsSkippedInAnyRegion(t *testing.T) {
 				}
 				c.added = seed%3 > 0 // or else it comes later, with a backfill
 				for _, s := range h.sites {
-					if seed%4 > 0 {
+					if seed%4 > 1 {
 						s.retain()
 					}
 				}

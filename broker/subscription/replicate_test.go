@@ -437,7 +437,7 @@ func TestAcksMadeDuringExchangesAllCross(t *testing.T) {
 }
 
 func TestAcksOutlastReadsThatFail(t *testing.T) {
-	runRegions(t, func(t *testing.T, a, b, _ *site) {
+	runRegionsWith(t, tinyLedgers, func(t *testing.T, a, b, _ *site) {
 		a.create(earliest)
 		a.writePlain(3)
 		a.ship(b)
@@ -447,8 +447,7 @@ func TestAcksOutlastReadsThatFail(t *testing.T) {
 		_, err := a.set.Export("b", wire.MaxStateUpdate)
 		require.ErrorContains(t, err, "unreadable")
 		for range 2 {
-			require.NoError(t, a.log.Checkpoint(t.Context()))
-			a.sleep(15 * time.Minute)
+			require.NoError(t, a.log.Reclaim(t.Context()))
 			a.restart()
 		}
 		start, _ := a.log.Bounds()
@@ -457,6 +456,9 @@ func TestAcksOutlastReadsThatFail(t *testing.T) {
 		a.disk.fail(false)
 		a.tell(b)
 		b.expectBacklog()
+		require.NoError(t, a.log.Reclaim(t.Context()))
+		start, _ = a.log.Bounds()
+		require.EqualValues(t, 3, start)
 	})
 }
 
