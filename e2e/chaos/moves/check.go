@@ -13,6 +13,9 @@ type Promise struct {
 	// twice, and each producer's messages come in order, except on a Shared subscription.
 	// Otherwise a message may be stored once more for each time that its producer resent it.
 	Planned bool
+	// Bystander says that a region took no part in some switchover. It may store the
+	// messages from after that move ahead of the last from before, which a Parked subscription shows.
+	Bystander bool
 	// Settled is a time at which every region had every ack so far. Nothing acknowledged before it repeats.
 	Settled time.Time
 }
@@ -97,7 +100,7 @@ func (c *checker) checkComplete(firsts []Delivery) {
 }
 
 func (c *checker) checkOrder(firsts []Delivery) {
-	if !c.Planned || c.receiver.Role == Shared {
+	if !c.Planned || c.receiver.Role == Shared || c.receiver.Role == Parked && c.Bystander {
 		return
 	}
 	latest := map[string]int{}

@@ -38,6 +38,8 @@ func TestCheckFindsExactlyWhatWasPromisedAgainst(t *testing.T) {
 		"a swap":                        {recordOf(Ordered, 1, 0, 2), planned, []Kind{Reordered}},
 		"a reader's swap":               {recordOf(Reader, 1, 0, 2), planned, []Kind{Reordered}},
 		"a shared swap":                 {recordOf(Shared, 1, 0, 2), planned, nil},
+		"a stored swap":                 {recordOf(Parked, 1, 0, 2), planned, []Kind{Reordered}},
+		"a bystander's swap":            {recordOf(Parked, 1, 0, 2), Promise{Planned: true, Bystander: true}, nil},
 		"a late arrival":                {recordOf(Ordered, 1, 0, 2), forced, nil},
 		"a repeat in a switchover":      {recordOf(Shared, 0, 1, 2, 2), planned, []Kind{Repeated}},
 		"a reader's repeat":             {recordOf(Reader, 0, 1, 0, 1, 2), planned, nil},

@@ -18,7 +18,7 @@ type Side struct {
 	Name string
 	URL  string // of gateways
 	// Near is the region whose gateway a slow line leads to.
-	Near *harness.Region
+	Near harness.Host
 }
 
 // Load is producers, consumers and readers that stay open until their T ends. They
@@ -26,7 +26,7 @@ type Side struct {
 // included, but for longer timeouts. Call its methods from the T's goroutine.
 type Load struct {
 	t       harness.T
-	f       *harness.Failover
+	f       *harness.Governed
 	library Library
 	sides   []*Side
 	topics  []Topic
@@ -43,7 +43,7 @@ type Load struct {
 }
 
 // Start opens each side's clients on every topic. They publish once Flow is called.
-func Start(t harness.T, f *harness.Failover, library Library, topics []Topic, sides ...*Side) *Load {
+func Start(t harness.T, f *harness.Governed, library Library, topics []Topic, sides ...*Side) *Load {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Load{t: t, f: f, library: library, sides: sides, topics: topics, ctx: ctx}
@@ -200,10 +200,16 @@ func (l *Load) WaitDrained() {
 	l.t.Helper()
 	for _, topic := range l.topics {
 		for _, log := range topic.logs() {
-			for _, r := range l.f.Regions {
+			for _, r := range l.f.Sites {
 				harness.WaitFor(l.t, r.Name+" to have "+log, func() bool { return slices.Contains(r.Topics(harness.Namespace), log) })
 			}
-			l.f.WaitDrained(log)
+			for _, from := range l.f.Sites {
+				for _, to := range l.f.Sites {
+					if from != to {
+						from.WaitLink(log, to, harness.Drained)
+					}
+				}
+			}
 		}
 	}
 }
@@ -215,7 +221,7 @@ func (l *Load) WaitSettled(topics ...Topic) {
 	l.WaitDrained()
 	for _, topic := range topics {
 		for _, log := range topic.logs() {
-			for _, r := range l.f.Regions {
+			for _, r := range l.f.Sites {
 				for _, s := range subscriptions {
 					r.WaitBacklog(log, s.name, 0)
 				}
@@ -230,8 +236,13 @@ func (l *Load) Finish() Record {
 	l.t.Helper()
 	l.stopFlow()
 	l.WaitDrained()
-	client := Go.Connect(l.t, l.sides[0].URL) // not every library says where a message is from
 	for _, topic := range l.topics {
+		// Not every library says where a message is from, and the Go client cannot read every library's chunks.
+		library := Go
+		if slices.ContainsFunc(topic.Styles, func(s Style) bool { return s.Chunks > 0 }) {
+			library = l.library
+		}
+		client := library.Connect(l.t, l.sides[0].URL)
 		l.consume(l.addReceiver(parked.name, topic, Parked, nil), l.subscribe(client, topic, parked), parked)
 	}
 	l.Flow()

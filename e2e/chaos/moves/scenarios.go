@@ -60,16 +60,37 @@ func report(t *testing.T, what string, got, target time.Duration) {
 // BackAndForth makes switchovers under load, which lose, repeat and reorder nothing.
 func (tr Trial) BackAndForth(t *testing.T) {
 	f := tr.start(t, "west", "east")
-	load := Start(t, f, tr.Library, []Topic{Plain, Parts, Chunks}, everywhere(f))
+	tr.goRound(t, f.Governed, everywhere(f), Promise{Planned: true})
+}
+
+// ThreeRegions goes round three, of which the first and the last are far apart.
+func (tr Trial) ThreeRegions(t *testing.T) {
+	f := tr.start(t, "west", "east", "cent")
+	f.Relay(f.Regions[0], f.Regions[2]).Delay(15 * oneWay)
+	tr.goRound(t, f.Governed, everywhere(f), Promise{Planned: true, Bystander: true})
+}
+
+// Production is BackAndForth between regions that each have a Consul, two brokers and three bookies.
+func (tr Trial) Production(t *testing.T) {
+	m := harness.StartMesh(t, harness.Layout{Brokers: 2, Bookies: 3, Settings: tr.Settings}, "west", "east")
+	g := harness.Govern(harness.Manual, m.Clusters...)
+	tr.goRound(t, g, &Side{Name: "all", URL: g.Front.BrokerURL(), Near: m.Clusters[1]}, Promise{Planned: true})
+}
+
+// goRound switches over to each region in turn.
+func (tr Trial) goRound(t *testing.T, f *harness.Governed, side *Side, promise Promise) {
+	load := Start(t, f, tr.Library, []Topic{Plain, Parts, Chunks}, side)
 	load.Flow()
 	load.Progress()
 
 	var times []time.Time
 	for i := range tr.Switchovers {
-		to := f.Regions[(i+1)%2]
+		to := f.Sites[(i+1)%len(f.Sites)]
 		times = append(times, time.Now())
 		f.Switchover(to, "--ack-wait", "12s") // the most, so that no ack misses it on a busy machine
-		f.WaitActive(to, f.Regions...)
+		for _, r := range f.Sites {
+			r.WaitActive(to)
+		}
 		load.Progress()
 	}
 	times = append(times, time.Now())
@@ -77,12 +98,12 @@ func (tr Trial) BackAndForth(t *testing.T) {
 
 	load.Rest()
 	load.WaitSettled(Plain, Parts, Chunks)
-	for _, r := range f.Regions {
-		link := r.Stats(harness.Topic(Plain.Name)).Replication[f.Peers(r)[0].Name]
+	for i, r := range f.Sites {
+		link := r.Stats(harness.Topic(Plain.Name)).Replication[f.Sites[(i+1)%len(f.Sites)].Name]
 		require.Positive(t, link.MsgOutCount, "the clients never published in %s", r.Name)
 	}
 	load.Flow()
-	requireKept(t, load.Finish(), Promise{Planned: true})
+	requireKept(t, load.Finish(), promise)
 
 	if tr.Timings {
 		slices.SortFunc(pauses, func(a, b Pause) int { return int(a.Length - b.Length) })
@@ -96,18 +117,20 @@ func (tr Trial) BackAndForth(t *testing.T) {
 func (tr Trial) Kill(t *testing.T) {
 	f := tr.start(t, "west", "east", "cent")
 	west, survivors := f.Regions[0], f.Regions[1:]
-	// A pause of its replication makes sure that this topic has stranded messages, and stranded chunks.
+	// A pause of their replication makes sure that these topics have stranded messages, and stranded chunks.
 	behind := Topic{Name: "behind", Styles: []Style{Single, Trickle}}
+	late := Topic{Name: "late", Styles: []Style{Single}}
 	replication := func(verb string) {
 		for _, r := range survivors {
 			west.Operate("admin", "replication", verb, "--to", r.Name, harness.Topic(behind.Name))
+			west.Operate("admin", "replication", verb, "--to", r.Name, harness.Topic(late.Name))
 		}
 	}
-	load := Start(t, f, tr.Library, []Topic{Plain, Parts, Chunks, behind}, everywhere(f))
+	load := Start(t, f.Governed, tr.Library, []Topic{Plain, Parts, Chunks, behind, late}, everywhere(f))
 	load.Flow()
 	load.Progress()
 	load.Rest()
-	load.WaitSettled(Plain, Parts, Chunks, behind)
+	load.WaitSettled(Plain, Parts, Chunks, behind, late)
 	settled := time.Now()
 
 	replication("pause")
@@ -126,12 +149,12 @@ func (tr Trial) Kill(t *testing.T) {
 	f.Return(west)
 	harness.WaitFor(t, "west to learn that it is not active", func() bool { return west.Active() != west.Name })
 	load.Progress()
-	listed := listedAsStranded(t, f, "all-behind-single")
+	listed := listedAsStranded(t, f, "all-late-single")
 	require.NotEmpty(t, listed)
 	replication("resume")
 	record := load.Finish()
 	requireKept(t, record, Promise{Settled: settled})
-	require.Equal(t, harness.Runs(arrivedLate(record, "all-behind-single", west.Name, settled)), harness.Runs(listed))
+	require.Equal(t, harness.Runs(arrivedLate(record, "all-late-single", west.Name, settled)), harness.Runs(listed))
 	for _, r := range f.Regions {
 		require.NotEqual(t, west.Name, r.Active(), "%s has moved back", r.Name)
 	}
@@ -183,7 +206,7 @@ func (tr Trial) Disagree(t *testing.T) {
 	for _, r := range f.Regions {
 		sides = append(sides, &Side{Name: r.Name, URL: f.Gateway(r).BrokerURL(), Near: r})
 	}
-	load := Start(t, f, tr.Library, []Topic{Plain, Chunks}, sides...)
+	load := Start(t, f.Governed, tr.Library, []Topic{Plain, Chunks}, sides...)
 	load.Flow()
 	load.Progress()
 	load.Rest()

@@ -21,3 +21,11 @@ func TestGatewaysThatDisagreeLoseNothing(t *testing.T) { trial(t).Disagree(t) }
 func TestAnotherRegionDeliversExactlyWhatWasNotAcknowledged(t *testing.T) { trial(t).Subset(t) }
 
 func TestACumulativeAckSkipsNothingThatWasAddressedElsewhere(t *testing.T) { trial(t).Elsewhere(t) }
+
+func TestOtherLayouts(t *testing.T) {
+	if !*layouts {
+		t.Skip("`make chaos` runs these, with -layouts")
+	}
+	t.Run("three regions", func(t *testing.T) { trial(t).ThreeRegions(t) })
+	t.Run("production", func(t *testing.T) { trial(t).Production(t) })
+}
