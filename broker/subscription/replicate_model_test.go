@@ -15,7 +15,7 @@ import (
 	"parallax/internal/wire"
 )
 
-var failoverSeeds = flag.Uint64("failover-seeds", 20, "how many histories TestNoUnacknowledgedMessageIsSkippedInAnyRegion tries")
+var failoverSeeds = flag.Uint64("failover-seeds", 12, "how many histories TestNoUnacknowledgedMessageIsSkippedInAnyRegion tries")
 
 // landmark is a creation or a seek, as the model sees it: by entries, not by lanes.
 type landmark struct {

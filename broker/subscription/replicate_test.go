@@ -20,7 +20,7 @@ var earliest = Start{Earliest: true}
 func TestAnotherRegionDeliversExactlyTheRest(t *testing.T) {
 	runRegions(t, func(t *testing.T, a, b, _ *site) {
 		b.writePlain(1) // so that the offsets differ
-		a.write(nil, message{}, message{}, message{batch: 4}, message{}, message{deliverAt: time.Now().Add(time.Hour)}, message{})
+		a.write(nil, message{}, message{}, message{batch: 4}, message{}, message{deliverAt: time.Now().Add(time.Minute)}, message{})
 		a.ship(b)
 		c := a.consume(Shared, "x")
 		c.expect(0, 1, 2, 3, 5)
@@ -35,7 +35,7 @@ func TestAnotherRegionDeliversExactlyTheRest(t *testing.T) {
 		got := there.takeDeliveries()
 		require.Len(t, got, 4)
 		require.EqualValues(t, []uint64{0b0110}, got[2].Remainder)
-		b.sleep(time.Hour)
+		b.sleep(time.Minute)
 		there.expect(5)
 	})
 }
@@ -324,6 +324,17 @@ func half(uuid string, index int32) message {
 	return message{uuid: uuid, chunk: index, chunks: 2, published: time.UnixMilli(1)}
 }
 
+// outlastPatience ages the loose chunks. Sleeping that long would have the bookies tick through it.
+func (s *site) outlastPatience() {
+	s.sleep(tendDelay)
+	sub, _ := s.set.lookup("s")
+	sub.cursor.Update(func(*acks) {
+		for _, m := range sub.replica().loose.messages {
+			m.Since -= orphanPatience.Milliseconds()
+		}
+	})
+}
+
 func TestChunksCrossTogether(t *testing.T) {
 	runRegions(t, func(_ *testing.T, a, b, _ *site) {
 		a.write(nil, half("m", 0), half("n", 0), half("m", 1), half("n", 1), half("n", 1))
@@ -333,7 +344,7 @@ func TestChunksCrossTogether(t *testing.T) {
 		b.expectBacklog(1, 3, 4)
 
 		a.restart()
-		a.sleep(2 * orphanPatience)
+		a.outlastPatience()
 		x := a.consume(Exclusive, "x")
 		x.ackThrough(2)
 		a.tell(b)
@@ -353,7 +364,7 @@ func TestADeadProducersChunkCrossesInTheEndButASplitMessageNever(t *testing.T) {
 			a.write(nil, half("m", 0), message{})
 			x := a.consume(Exclusive, "x")
 			x.ackThrough(1)
-			a.sleep(orphanPatience + time.Second)
+			a.outlastPatience()
 			if split {
 				a.set.Supersede([]entry.Offset{0})
 			}
@@ -521,13 +532,13 @@ func TestARepeatedUpdateChangesNothing(t *testing.T) {
 func TestAConsumerInOneRegionKeepsTheCopiesFromExpiring(t *testing.T) {
 	runRegions(t, func(t *testing.T, a, b, _ *site) {
 		rules := a.config.Rules
-		rules.SubscriptionExpiry = time.Hour
+		rules.SubscriptionExpiry = time.Minute
 		sweep := func() {
 			for _, s := range []*site{a, b} {
 				s.set.Configure(rules)
 				require.NoError(t, s.set.ExpireAbandoned(t.Context(), time.Now()))
 			}
-			a.sleep(20 * time.Minute)
+			a.sleep(20 * time.Second)
 		}
 		a.consume(Shared, "x")
 		for range 10 {

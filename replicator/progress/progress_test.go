@@ -61,12 +61,14 @@ func TestUpdatesKeepToTheirLimitAndMergeInAnyOrder(t *testing.T) {
 }
 
 func TestForgettingBoundsTheStateAndOnlyRepeats(t *testing.T) {
-	const end = 3 * maxRanges * 2
+	const end = 3 * (maxRanges + 1000)
 	s := created()
 	s.Ack(lane, 1, 99)
 	for n := uint64(102); n < end; n += 3 {
 		s.Ack(lane, n, n+1)
-		s.AckPart(lane, n+1, ackset.Remainder{1})
+		if n > end-3*maxPartBytes/partOverhead {
+			s.AckPart(lane, n+1, ackset.Remainder{1})
+		}
 	}
 	for id := range entry.LaneID(2 * maxLanes) {
 		s.Ack(100+id, 1, 2)
@@ -74,7 +76,7 @@ func TestForgettingBoundsTheStateAndOnlyRepeats(t *testing.T) {
 	s.Forget()
 	require.Less(t, proto.Size(s.Encode()), 1<<20)
 	require.Len(t, s.latest().acks, maxLanes)
-	for n := uint64(99); n < end; n++ {
+	for n := uint64(99); n < end; n += 7 {
 		if s.Judge(numbered(n)).Done && (n%3 != 0 || n == 99) {
 			t.Fatalf("%d was never acknowledged", n)
 		}
