@@ -63,6 +63,8 @@ func TestStatusTellsWhatAFailoverWouldCost(t *testing.T) {
 	acknowledge(1)
 	statusShows(u, "status", 0, ready)
 
+	producer.Close() // later, each would wait for the dead region
+	consumer.Close()
 	west.Kill()
 	statusShows(cliAt(t, east), "status", 2, row+`unknown( +\?){5}\n`, "`parallax failover --from west`")
 }
