@@ -126,6 +126,9 @@ func (k *consumer) queue(b *wire.Batch, d *subscription.Delivery) {
 		HasEpoch:        d.HasEpoch,
 	}
 	body := d.Body()
+	if d.Has(entry.Chunk) {
+		body = k.move.chunkToClient(d.Entry)
+	}
 	if m.Remainder != nil && m.MaxFrameSize(body) > k.conn.maxFrame() {
 		// The client would drop the connection, each time. Repeating the
 		// acknowledged part of this batch is the lesser harm.

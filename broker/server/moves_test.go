@@ -1,10 +1,12 @@
 package server_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"parallax/internal/fault"
 	"parallax/internal/names"
@@ -123,5 +125,35 @@ func TestAnExclusiveProducerKeepsItsTopicAcrossMoves(t *testing.T) {
 		epoch = uint64(f.MoveTo(names.Default, "east")) << 47
 		f.MoveTo(names.Default, f.Name)
 		holder.ask(exclusive, &epoch).expectGrant(epoch)
+	})
+}
+
+func TestAChunkedMessageHasAnotherUUIDEachTimeThatItStartsAgain(t *testing.T) {
+	governed(t, func(t *testing.T, f *fixture) {
+		uuidOf := func(c *raw, payloads ...string) string {
+			var uuids []string
+			for _, payload := range payloads {
+				c.expectMessage(payload)
+				var m pb.MessageMetadata
+				require.NoError(t, proto.Unmarshal(c.body[10:][:be.Uint32(c.body[6:])], &m))
+				uuids = append(uuids, m.GetUuid())
+			}
+			require.Len(t, slices.Compact(uuids), 1, "the chunks of a message have one uuid")
+			return uuids[0]
+		}
+		c := f.routed().consume("t", nil)
+		f.routed().produce("t").write(chunk("m", 0), chunk("n", 0))
+		uuids := []string{uuidOf(c, "m0"), uuidOf(c, "n0")}
+
+		f.MoveTo(names.Default, "east")
+		c.expect(pb.BaseCommand_CLOSE_CONSUMER)
+		f.MoveTo(names.Default, f.Name)
+		c.consume("t", nil)
+		uuids = append(uuids, uuidOf(c, "m0"), uuidOf(c, "n0"))
+
+		f.routed().produce("t").write(chunk("m", 2), chunk("m", 1))
+		uuids = append(uuids, uuidOf(c, "m0", "m1", "m2"))
+		slices.Sort(uuids)
+		require.Len(t, slices.Compact(uuids), 5)
 	})
 }

@@ -39,6 +39,7 @@ func runMoves(t *testing.T, library moves.Library, program string, args ...strin
 	}{
 		{"switchovers", moves.Trial.BackAndForth},
 		{"kill", moves.Trial.Kill},
+		{"halfway", moves.Trial.Halfway},
 		{"subset", moves.Trial.Subset},
 		{"elsewhere", moves.Trial.Elsewhere},
 		{"disagree", moves.Trial.Disagree},

@@ -30,6 +30,7 @@ type remoteClient struct {
 
 func (p *puppet) connect(t harness.T, url string) pulsar.Client {
 	t.Helper()
+	t.Cleanup(p.kill) // before the regions stop, so that its log ends with what went wrong
 	number, err := p.call("client", url)
 	if err != nil {
 		t.Fatalf("making a client for %s: %v", url, err)

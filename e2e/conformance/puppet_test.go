@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -35,14 +34,15 @@ import (
 //	N cumulative CONSUMER MESSAGE
 //	N close CONSUMER
 //
-// It prints these lines. Any other is its library's log.
+// It prints these lines, on either output. Any other is its library's log.
 //
 //	> ok N
 //	> failed N CAUSE
 //	> message CONSUMER_OR_READER MESSAGE ID PAYLOAD
 //	> reconnected PRODUCER_NAME   before the receipt of anything that it then sent again
 type puppet struct {
-	ctx context.Context // ends with the program, and has the cause
+	ctx  context.Context // ends with the program, and has the cause
+	kill func()
 
 	writing sync.Mutex
 	input   io.Writer
@@ -58,25 +58,27 @@ type puppet struct {
 func startPuppet(t *testing.T, program string, args ...string) *puppet {
 	t.Helper()
 	ctx, cancel := context.WithCancelCause(context.Background())
-	p := &puppet{ctx: ctx, answers: map[string]func(error){}, inboxes: map[string]*inbox{}, reconnects: map[string]func(){}}
-	output, itsEnd, err := os.Pipe()
-	require.NoError(t, err)
-	defer itsEnd.Close()
+	p := &puppet{ctx: ctx, kill: func() { cancel(nil) }, answers: map[string]func(error){}, inboxes: map[string]*inbox{}, reconnects: map[string]func(){}}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = itsEnd, itsEnd, child.DiesWithParent()
+	cmd.SysProcAttr = child.DiesWithParent()
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	stderr, err := cmd.StderrPipe()
+	require.NoError(t, err)
 	p.input, err = cmd.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 
-	logged := make(chan []string)
+	logged, complained := make(chan []string), make(chan []string)
+	go func() { complained <- p.follow(stderr) }()
 	go func() {
-		defer output.Close()
-		log := p.follow(output)
-		cancel(fmt.Errorf("%s ended: %w", program, errors.Join(io.EOF, cmd.Wait())))
+		log := append(p.follow(stdout), <-complained...)
+		_ = cmd.Wait() // the outcome is in ProcessState
+		cancel(fmt.Errorf("%s ended: %v", program, cmd.ProcessState))
 		logged <- log
 	}()
 	t.Cleanup(func() {
-		cancel(nil)
+		p.kill()
 		if log := <-logged; t.Failed() {
 			t.Logf("the end of the client's log:\n%s", strings.Join(log[max(0, len(log)-*logLines):], "\n"))
 		}
@@ -86,8 +88,12 @@ func startPuppet(t *testing.T, program string, args ...string) *puppet {
 
 // follow acts on what the program prints until it ends, and returns its log.
 func (p *puppet) follow(output io.Reader) (log []string) {
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		event, ours := strings.CutPrefix(lines.Text(), "> ")
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return log
+		}
+		event, ours := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "> ")
 		if !ours {
 			log = append(log, event)
 			// The Python client tells of a producer's connections only in its log.
@@ -109,7 +115,6 @@ func (p *puppet) follow(output io.Reader) (log []string) {
 			p.reconnected(subject)
 		}
 	}
-	return log
 }
 
 func (p *puppet) answer(number string, err error) {

@@ -2,6 +2,9 @@ package wire
 
 import (
 	"hash/crc32"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"parallax/internal/fault"
 )
@@ -35,4 +38,15 @@ func CheckBody(body []byte) ([]byte, error) {
 			"checksum mismatch: the message states %#08x but its bytes give %#08x", stated, actual)
 	}
 	return body, nil
+}
+
+// WithUUID returns a copy of a body that Metadata.Decode accepts, with another uuid.
+// The field is added, since the last of several is the one that counts.
+func WithUUID(body []byte, uuid string) []byte {
+	end := atMetadata + int(be.Uint32(body[atMetadataSize:]))
+	field := protowire.AppendString(protowire.AppendVarint(nil, tagUUID), uuid)
+	changed := slices.Concat(body[:end], field, body[end:])
+	be.PutUint32(changed[atMetadataSize:], uint32(end-atMetadata+len(field)))
+	be.PutUint32(changed[atChecksum:], checksum(changed[atMetadataSize:]))
+	return changed
 }

@@ -10,7 +10,10 @@ import (
 // keep a bit for each message, so the count alone costs memory.
 const MaxBatchMessages = 1 << 20
 
-const tagReplicateTo = 7<<3 | delimited
+const (
+	tagReplicateTo = 7<<3 | delimited
+	tagUUID        = 26<<3 | delimited
+)
 
 // Metadata is what a broker needs of a pb.MessageMetadata. It borrows from the
 // body that it was decoded from.
@@ -94,7 +97,7 @@ func (m *Metadata) decodeFields(encoded []byte) (problem string) {
 			m.Transactional = true
 		case 24<<3 | varint:
 			m.HighestSequenceID = f.value
-		case 26<<3 | delimited:
+		case tagUUID:
 			m.UUID = f.bytes
 		case 27<<3 | varint:
 			m.Chunks = int32(f.value)

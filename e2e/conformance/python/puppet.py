@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import os
 import sys
 import threading
 
@@ -14,10 +13,13 @@ BATCH_MESSAGES = 16  # so that a batch fits the small maxMessageSize that makes 
 made = {}  # clients, producers, consumers and readers, by number
 unacked = {}
 received = itertools.count()
+saying = threading.Lock()
 
 
-def say(*words):
-    os.write(1, (" ".join((">", *map(str, words))).replace("\n", " ") + "\n").encode())
+def say(*words, to=sys.stdout):
+    with saying:
+        to.buffer.write((" ".join((">", *map(str, words))).replace("\n", " ") + "\n").encode())
+        to.buffer.flush()
 
 
 def client(url):
@@ -52,7 +54,8 @@ def listen(number, source):
             message, key = made[source].read_next() if reads else made[source].receive(), str(next(received))
             if not reads:
                 unacked[key] = message
-            say("message", source, key, message.message_id(), base64.b64encode(message.data()).decode())
+            # The library logs to standard output, and could cut into so long a line there.
+            say("message", source, key, message.message_id(), base64.b64encode(message.data()).decode(), to=sys.stderr)
     except Exception as failure:
         say("failed", number, repr(failure))
 
