@@ -149,7 +149,7 @@ func (tr Trial) Kill(t *testing.T) {
 	f.Return(west)
 	harness.WaitFor(t, "west to learn that it is not active", func() bool { return west.Active() != west.Name })
 	load.Progress()
-	listed := listedAsStranded(t, f, "all-late-single")
+	listed := listedAsStranded(t, f, "all-late-single", west.Name)
 	require.NotEmpty(t, listed)
 	replication("resume")
 	record := load.Finish()
@@ -165,8 +165,8 @@ func (tr Trial) Kill(t *testing.T) {
 	}
 }
 
-// listedAsStranded returns the numbers of an unbatched producer's messages that `parallax stranded` lists.
-func listedAsStranded(t *testing.T, f *harness.Failover, producer string) (numbers []int) {
+// listedAsStranded returns the numbers of an unbatched producer's messages that `parallax stranded` lists in a region.
+func listedAsStranded(t *testing.T, f *harness.Failover, producer, region string) (numbers []int) {
 	t.Helper()
 	var result harness.Result
 	harness.Eventually(t, func() error {
@@ -176,9 +176,12 @@ func listedAsStranded(t *testing.T, f *harness.Failover, producer string) (numbe
 		return nil
 	})
 	for line := range strings.Lines(result.Stdout) {
-		var entry federation.StrandedEntry
+		var entry struct {
+			Region string `json:"region"`
+			federation.StrandedEntry
+		}
 		require.NoError(t, json.Unmarshal([]byte(line), &entry))
-		if entry.Producer == producer {
+		if entry.Producer == producer && entry.Region == region {
 			numbers = append(numbers, int(*entry.SequenceID))
 		}
 	}
