@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,14 +50,21 @@ func (c *courier) attempt() (a attempt) {
 			Hello:  &pb.LaneHello{DestinationIdentity: &told, Create: &create},
 			Update: part,
 		})
-		if err == nil && i > 0 && answer.GetIdentity() != a.identity {
+		if err == nil && a.err == nil && i > 0 && answer.GetIdentity() != a.identity {
 			err = fmt.Errorf("%s was replaced in the middle of an update", l.remote)
 		}
-		if a.err, a.identity, a.absent = err, answer.GetIdentity(), answer.GetAbsent(); err != nil || a.absent {
+		if err != nil {
+			// The peer may refuse one subscription for good, and must still hear of the others.
+			if a.err = cmp.Or(a.err, err); statusOf(err) == Refused {
+				continue
+			}
+			return a
+		}
+		if a.identity, a.absent = answer.GetIdentity(), answer.GetAbsent(); a.absent {
 			return a
 		}
 	}
-	a.newlyTold = a.identity != told
+	a.newlyTold = a.err == nil && a.identity != told
 	return a
 }
 
