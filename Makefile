@@ -92,7 +92,7 @@ PEERS ?= $(TOOLS)/conformance
 RUN   ?= .
 
 conformance:
-	go test -tags conformance -count=1 -timeout 1h -v ./e2e/conformance -run '$(RUN)' -peers "$(abspath $(PEERS))"
+	go test -tags conformance -count=1 -timeout 2h -v ./e2e/conformance -run '$(RUN)' -switchovers $(SWITCHOVERS) -peers "$(abspath $(PEERS))"
 
 bench:
 	go run ./e2e/bench

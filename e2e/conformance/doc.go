@@ -4,7 +4,8 @@
 // `make conformance` runs it, with the build tag "conformance". It needs a JDK,
 // Maven and Python, and fetches the clients and Pulsar itself as peers/ says.
 // The programs that drive the clients are in java/ and python/, and the script
-// is admin.txt, which begins with its own format.
+// is admin.txt, which begins with its own format. The scenarios of package moves
+// run with those clients too, each behind a puppet.
 //
 // Without the tag only the comparison is tested, and that the script is well
 // formed and has its differences in docs/compatibility.md.
