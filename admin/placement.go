@@ -14,6 +14,8 @@ type placement struct {
 	// Topics has the clusters of those with a list of their own, by full name.
 	Topics map[string][]string `json:"topics"`
 	Move   lastMove            `json:"move,omitzero"`
+	// Homes has the region that serves each of those that the active one lacks, if one of its own has been active.
+	Homes map[string]string `json:"homes,omitempty"`
 }
 
 type lastMove struct {
@@ -31,9 +33,15 @@ func (h *handler) getPlacement(c *call) (any, error) {
 	view := h.config.View()
 	last := view.LastMove(c.namespace)
 	_, governed := view.Active(c.namespace)
-	p := placement{list(view.Replicas(c.namespace)), view.ListedClusters(c.namespace) == nil, map[string][]string{}, lastMove{last.Region, last.Number, governed}}
+	p := placement{
+		Clusters: list(view.Replicas(c.namespace)), Local: view.ListedClusters(c.namespace) == nil,
+		Topics: map[string][]string{}, Move: lastMove{last.Region, last.Number, governed}, Homes: map[string]string{},
+	}
 	for _, t := range view.TopicsWithClusters(c.namespace) {
 		p.Topics[t.String()] = list(view.TopicReplicas(t))
+		if home, has := view.Home(t); has && home.Region != last.Region {
+			p.Homes[t.String()] = home.Region
+		}
 	}
 	return p, view.CheckNamespace(c.namespace)
 }

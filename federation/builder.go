@@ -83,9 +83,7 @@ func (b *builder) set(kind string, name []string, r policy.Record) error {
 	case kindStanding:
 		b.view.standings[name[0]] = readStanding(r)
 	case kindMoves:
-		moves, err := readMoves(r)
-		put(b.view.moves, names.Namespace{Tenant: name[0], Name: name[1]}, moves, moves != nil)
-		return err
+		return b.setMoves(names.Namespace{Tenant: name[0], Name: name[1]}, r)
 	case kindOrder:
 		return b.setOrder(name, r)
 	case kindLink:
@@ -162,7 +160,7 @@ func (b *builder) own(kind string) {
 	case kindStanding:
 		v.standings = maps.Clone(v.standings)
 	case kindMoves:
-		v.moves = maps.Clone(v.moves)
+		v.moves, v.floors = maps.Clone(v.moves), maps.Clone(v.floors)
 	case kindOrder:
 		v.orders = maps.Clone(v.orders)
 	case kindLink:

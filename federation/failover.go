@@ -77,8 +77,12 @@ func (c *Config) SetFailover(ctx context.Context, ns names.Namespace, f policy.F
 
 // RemoveFailover takes a namespace's failover policy away. Its move numbers stay.
 func (c *Config) RemoveFailover(ctx context.Context, ns names.Namespace) error {
-	return c.update(ctx, namespaceObject(ns), func(_ *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
-		return r.SetField(fieldFailover, "", at), nil
+	return c.transact(ctx, func(d *draft) error {
+		if err := d.raiseFloor(ns); err != nil {
+			return err
+		}
+		o := namespaceObject(ns)
+		return d.edit(o.key, o.existing(setField(fieldFailover, "")))
 	})
 }
 
@@ -87,7 +91,7 @@ func (c *Config) RemoveFailover(ctx context.Context, ns names.Namespace) error {
 func (v *View) checkKeepsActive(ns names.Namespace, clusters []string) error {
 	active, governed := v.Active(ns)
 	if governed && slices.Contains(v.Replicas(ns), active.Region) && !slices.Contains(clusters, active.Region) {
-		return fault.New(fault.Precondition, "namespace %s is active in %s, which its clusters must keep: move it first, with `parallax switchover`", ns, active.Region)
+		return errInUse(names.Topic{Namespace: ns}, active.Region)
 	}
 	return nil
 }
@@ -98,6 +102,11 @@ func (v *View) CheckNoneActiveIn(region string) error {
 		if active, _ := v.Active(ns); active.Region == region {
 			return fault.New(fault.Precondition, "namespace %s is active in %s: move it first, with `parallax switchover --from %[2]s`, "+
 				"or `parallax failover --from %[2]s` if the region is gone", ns, region)
+		}
+	}
+	for _, t := range v.governedTopics() {
+		if home, _ := v.Home(t); home.Region == region && len(v.TopicReplicas(t)) > 1 {
+			return errInUse(t, region)
 		}
 	}
 	return nil

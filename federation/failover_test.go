@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"cmp"
 	"math"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/policy"
 	"parallax/internal/fault"
+	"parallax/internal/names"
 )
 
 // governed returns west, whose acme/orders is in three regions and active in west.
@@ -92,4 +94,62 @@ func TestAListOfClustersKeepsTheActiveRegion(t *testing.T) {
 	requireFault(t, fault.Precondition, "is active in west", err)
 	moveTo(t, c, "east")
 	require.NoError(t, c.SetClusters(ctx, orders, rest))
+}
+
+var ordersPaid = names.Topic{Domain: names.Persistent, Namespace: orders, Local: "paid"}
+
+func TestNoListTakesClientsOutOfTheActiveRegion(t *testing.T) {
+	c, ctx, rest := governed(t), t.Context(), []string{"cent", "east"}
+	requireFault(t, fault.Precondition, "namespace acme/orders is active in west", c.UpdateTenant(ctx, acme(rest...)))
+	requireFault(t, fault.BadRequest, `must include "west"`, c.SetAllowedClusters(ctx, orders, rest))
+	requireFault(t, fault.Precondition, "acme/orders/paid is active in west", c.SetTopicClusters(ctx, ordersPaid, rest))
+	moveTo(t, c, "east")
+	require.NoError(t, c.SetTopicClusters(ctx, ordersPaid, rest))
+	require.NoError(t, c.UpdateTenant(ctx, acme(rest...)))
+}
+
+func TestATopicThatTheActiveRegionLacksStaysWhereItsIDsAreHighest(t *testing.T) {
+	c, ctx, rest := governed(t), t.Context(), []string{"cent", "east"}
+	require.NoError(t, c.SetTopicClusters(ctx, ordersPaid, []string{"cent", "west"}))
+	moveTo(t, c, "east")
+	require.Empty(t, c.View().Post(ordersPaid, "west").Elsewhere)
+	require.Equal(t, "west", c.View().Post(ordersPaid, "cent").Elsewhere)
+
+	require.NoError(t, c.SetClusters(ctx, orders, rest))
+	for _, err := range []error{
+		c.SetTopicClusters(ctx, ordersPaid, []string{"cent"}), c.UpdateTenant(ctx, acme(rest...)),
+		c.SetAllowedClusters(ctx, orders, rest), c.View().CheckNoneActiveIn("west"),
+	} {
+		requireFault(t, fault.Precondition, "acme/orders/paid is active in west", err)
+	}
+	require.NoError(t, c.SetTopicClusters(ctx, ordersPaid, rest), "ids rise on the way to the active region")
+	require.Equal(t, "east", c.View().Post(ordersPaid, "cent").Elsewhere)
+}
+
+func TestIDsRiseForClientsThatTheEndOfAPolicySendsElsewhere(t *testing.T) {
+	for name, end := range map[string]func(*federation.Config) error{
+		"removed": func(c *federation.Config) error { return c.RemoveFailover(t.Context(), orders) },
+		"deleted with its namespace": func(c *federation.Config) error {
+			return cmp.Or(c.DeleteNamespace(t.Context(), orders), c.CreateNamespace(t.Context(), orders, []string{"west", "east"}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := governed(t)
+			number := func(region string) policy.MoveNumber { return c.View().Post(ordersPaid, region).Move }
+			last := moveTo(t, c, "east").Number
+			require.NoError(t, end(c))
+			require.Equal(t, last, number("east"), "a client may reconnect here before it goes")
+			require.Equal(t, "east", c.View().MovedTo(orders, last))
+			floor := number("west")
+			require.Greater(t, floor, last)
+			require.Equal(t, floor, number("joins-later"))
+			require.Empty(t, c.View().MovedTo(orders, floor))
+			require.NoError(t, c.RemoveFailover(t.Context(), orders))
+			require.Equal(t, floor, number("west"), "there was no policy to end")
+
+			require.NoError(t, c.SetFailover(t.Context(), orders, policy.Failover{Regions: []string{"east", "west"}}))
+			require.Greater(t, number("east"), floor)
+			require.Equal(t, floor, number("west"))
+		})
+	}
 }

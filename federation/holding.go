@@ -1,6 +1,10 @@
 package federation
 
-import "parallax/internal/names"
+import (
+	"time"
+
+	"parallax/internal/names"
+)
 
 // Holding is what a region has of one topic, or of one partition.
 type Holding struct {
@@ -10,6 +14,10 @@ type Holding struct {
 	Clients int         `json:"clients,omitzero"` // producers and consumers, without other regions' links
 	Debts   []Debt      `json:"debts,omitempty"`  // of the links that owe anything
 	Refusal string      `json:"refusal,omitzero"` // why a quota turns clients' producers away, as of its last check
+
+	Replicated []string `json:"replicated,omitempty"` // the names of its replicated subscriptions
+	// Through has, by origin, when that region stored the last entry that has come from it.
+	Through map[string]time.Time `json:"through,omitempty"`
 }
 
 // Debt is what one link has yet to deliver.

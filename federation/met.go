@@ -19,6 +19,10 @@ func (c *Config) MetIdentity(cluster string) string {
 	return r.Field(fieldMet)
 }
 
+// HasSynced reports whether a cluster has exchanged configuration with this region,
+// or with one that it syncs with. An Apache Pulsar peer never has.
+func (v *View) HasSynced(cluster string) bool { return v.acquaintances[cluster].met }
+
 // HasMet reports whether an exchange with a region would not be a first one.
 func (c *Config) HasMet(peer topology.Region) bool {
 	return peer.Identity != "" && c.MetIdentity(peer.Name) == peer.Identity

@@ -54,6 +54,17 @@ type Move struct {
 
 func movesKey(ns names.Namespace) string { return keyOf(kindMoves, ns.Tenant, ns.Name) }
 
+func (b *builder) setMoves(ns names.Namespace, r policy.Record) error {
+	moves, err := readMoves(r)
+	if err != nil {
+		return err
+	}
+	floor, err := readFloor(r)
+	put(b.view.moves, ns, moves, moves != nil)
+	put(b.view.floors, ns, floor, floor > 0)
+	return err
+}
+
 // readMoves returns the last move to each region, the one in force last.
 func readMoves(r policy.Record) (moves []Move, _ error) {
 	for name, cell := range r.Counts {
@@ -92,8 +103,7 @@ func (v *View) Active(ns names.Namespace) (m Move, governed bool) {
 	return m, true
 }
 
-// LastMoveTo returns the last move to a region, or the zero Move. Its Number is
-// the one in the ids that the region gives the namespace's clients, active or not.
+// LastMoveTo returns the last move to a region, or the zero Move.
 func (v *View) LastMoveTo(ns names.Namespace, region string) Move {
 	for _, m := range v.moves[ns] {
 		if m.Region == region {
@@ -157,8 +167,12 @@ func giveSlots(r policy.Record, regions []string, at policy.Stamp) (policy.Recor
 
 // addMove numbers m, whose region has a slot, and records it.
 func addMove(r policy.Record, last, m Move, at policy.Stamp) (policy.Record, error) {
+	floor, err := readFloor(r)
+	if err != nil {
+		return r, err
+	}
 	var ok bool
-	if m.Number, ok = last.Number.Next((r.Count(countSlot+m.Region) - 1) % policy.Slots); !ok {
+	if m.Number, ok = max(last.Number, floor).Next((r.Count(countSlot+m.Region) - 1) % policy.Slots); !ok {
 		return r, fault.New(fault.TooLarge, "the namespace has used up its move numbers, which last for at least %d moves", math.MaxUint16/policy.Slots)
 	}
 	m.Time = time.Now().UTC().Truncate(time.Millisecond)

@@ -96,6 +96,9 @@ func (c *Config) DeleteNamespace(ctx context.Context, ns names.Namespace) error 
 		if left := d.view().PartitionedTopics(ns); len(left) > 0 && d.view().HasNamespace(ns) {
 			return fault.New(fault.Conflict, "%s still has partitioned topics, such as %s: delete them first", o, left[0])
 		}
+		if err := d.raiseFloor(ns); err != nil {
+			return err
+		}
 		err := d.remove(o, tombstone)
 		// The policies of other regions' topics would pass to the next namespace of this name.
 		for _, key := range d.keys(keyOf(kindTopic, ns.Tenant, ns.Name) + "/") {

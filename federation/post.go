@@ -1,8 +1,6 @@
 package federation
 
 import (
-	"slices"
-
 	"parallax/federation/policy"
 	"parallax/internal/fault"
 	"parallax/internal/names"
@@ -12,15 +10,15 @@ import (
 type Post struct {
 	// Move is the number in the ids that the region gives them.
 	Move policy.MoveNumber
-	// Elsewhere is the active region, if that is another one and has the topic.
+	// Elsewhere is the topic's Home, if that is another region.
 	Elsewhere string
 }
 
 // Post returns a region's post for a topic.
 func (v *View) Post(t names.Topic, region string) Post {
-	p := Post{Move: v.LastMoveTo(t.Namespace, region).Number}
-	if active, governed := v.Active(t.Namespace); governed && active.Region != region && slices.Contains(v.TopicReplicas(t), active.Region) {
-		p.Elsewhere = active.Region
+	p := Post{Move: v.numberIn(t.Namespace, region)}
+	if home, has := v.Home(t); has && home.Region != region {
+		p.Elsewhere = home.Region
 	}
 	return p
 }

@@ -19,6 +19,7 @@ func registeredKey(name string) string { return keyOf(kindRegistered, name) }
 type acquaintance struct {
 	own, shared Cluster // without a name where the record is not live
 	byOperator  bool    // who has written the own one
+	met         bool    // see fieldMet
 }
 
 func (a acquaintance) cluster() Cluster {
@@ -42,7 +43,7 @@ func (b *builder) setCluster(kind, name string, r policy.Record) {
 	}
 	a := b.view.acquaintances[name]
 	if kind == kindRegistered {
-		a.shared = read
+		a.shared, a.met = read, r.Live() && r.Field(fieldMet) != ""
 	} else {
 		a.own, a.byOperator = read, r.Live() && r.Field(fieldOnlyDiscovered) == ""
 	}

@@ -32,8 +32,9 @@ func (c *Config) CreateTenant(ctx context.Context, t Tenant) error {
 
 // UpdateTenant replaces a tenant's lists. Its namespaces leave a cluster that
 // it stops allowing, but keep their lists, and so return if it is allowed again.
+// It refuses to disallow a region in which one of them is active.
 func (c *Config) UpdateTenant(ctx context.Context, t Tenant) error {
-	return c.update(ctx, tenantObject(t.Name), t.fill)
+	return c.relocate(ctx, tenantObject(t.Name), t.fill)
 }
 
 // DeleteTenant deletes a tenant that has no namespaces.

@@ -32,7 +32,7 @@ func splitClusters(field string) []string {
 // of its namespace's, or with nil takes that away. They must be registered, and
 // allowed by the tenant and the namespace. The caller checks that the topic exists.
 func (c *Config) SetTopicClusters(ctx context.Context, t names.Topic, clusters []string) error {
-	return c.write(ctx, OfTopic(t).object().key, func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+	set := func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		if err := v.CheckNamespace(t.Namespace); err != nil || clusters == nil && !r.Live() {
 			return r, err
 		}
@@ -42,6 +42,9 @@ func (c *Config) SetTopicClusters(ctx context.Context, t names.Topic, clusters [
 			}
 		}
 		return r.Create(at).SetField(fieldOwnClusters, joinClusters(clusters), at), nil
+	}
+	return c.transact(ctx, func(d *draft) error {
+		return d.keepingHomes(func(*View) []names.Topic { return []names.Topic{t} }, func() error { return d.edit(OfTopic(t).object().key, set) })
 	})
 }
 
@@ -59,7 +62,7 @@ func (v *View) checkTopicClusters(ns names.Namespace, clusters []string) error {
 // list, or with nil leaves that to the tenant. They must be registered, allowed by
 // the tenant, and include those that the namespace is in.
 func (c *Config) SetAllowedClusters(ctx context.Context, ns names.Namespace, clusters []string) error {
-	return c.update(ctx, namespaceObject(ns), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
+	return c.relocate(ctx, namespaceObject(ns), func(v *View, r policy.Record, at policy.Stamp) (policy.Record, error) {
 		return setAllowedClusters(v, ns, r, clusters, at)
 	})
 }

@@ -20,6 +20,7 @@ type View struct {
 	partitioned map[names.Namespace]map[names.Topic]int // no inner map is empty
 	customs     map[Scope]*Custom                       // none is empty
 	moves       map[names.Namespace][]Move              // as readMoves gives them
+	floors      map[names.Namespace]policy.MoveNumber   // see countFloor
 	standings   map[string]Standing
 	orders      map[string]Order                  // by key; those that are not finished
 	links       map[LinkScope]policy.LinkControls // none is empty
@@ -55,6 +56,7 @@ func emptyView(local string) *View {
 		customs:     map[Scope]*Custom{},
 		links:       map[LinkScope]policy.LinkControls{},
 		moves:       map[names.Namespace][]Move{},
+		floors:      map[names.Namespace]policy.MoveNumber{},
 		standings:   map[string]Standing{},
 		orders:      map[string]Order{},
 	}

@@ -31,6 +31,21 @@ func (s *Set) MarksFrom(origin string) (all []federation.LaneMark) {
 	return all
 }
 
+// Through returns, by origin, when that region stored the last entry that has come from it.
+func (s *Set) Through() (times map[string]time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, k := range s.marks {
+		if at := time.UnixMilli(k.time).UTC(); k.time != 0 && at.After(times[k.origin]) {
+			if times == nil {
+				times = map[string]time.Time{}
+			}
+			times[k.origin] = at
+		}
+	}
+	return times
+}
+
 // LaneEnds returns the last number of each lane to another region that has any.
 func (s *Set) LaneEnds() (ends []entry.Lane) {
 	s.mu.Lock()

@@ -35,14 +35,15 @@ func (r readers) Joined(name string, asked subscription.Start, at entry.Offset) 
 func (r readers) Resume(ctx context.Context, f subscription.Foreign) (entry.Offset, error) {
 	t := r.topic
 	first, end := t.log.Bounds()
-	region := t.opts.Federation.View().MovedTo(t.name.Namespace, f.Move)
+	view := t.opts.Federation.View()
+	region := view.MovedTo(t.name.Namespace, f.Move)
 	t.mu.Lock()
 	waypoints, bookmarks := append(slices.Clone(t.trail.Waypoints), t.waypoint()), t.trail.Bookmarks[region]
 	t.mu.Unlock()
 
 	var had progress
 	switch at, place := t.log.Locate(f.ID); {
-	case (f.Move == 0 || region == t.opts.Federation.Local()) && place != topiclog.Foreign:
+	case (view.IsFloor(t.name.Namespace, f.Move) || region == t.opts.Federation.Local()) && place != topiclog.Foreign:
 		had = progressHere(at)
 	case bookmarks != nil:
 		had = newProgressThere(region, f.ID, bookmarks, waypoints, first)

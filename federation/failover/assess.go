@@ -42,6 +42,8 @@ type Assessment struct {
 	Source    Source     `json:"source,omitzero"`
 	Target    Target     `json:"target,omitzero"`
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
+	// Survivors stand in for a Source that is unknown, in a failover.
+	Survivors []Survivor `json:"survivors,omitempty"`
 	// Possible says that the request would be carried out as it is.
 	Possible bool `json:"possible"`
 }
@@ -92,7 +94,11 @@ func (s *Service) Assess(ctx context.Context, q Request) (Assessment, error) {
 	if p.Needless == "" && !q.planned() { // a failover itself does not wait for this
 		_, p.silent = s.look(ctx, p.From, lookAt{})
 	}
-	return s.assess(ctx, q, p), nil
+	a := s.assess(ctx, q, p)
+	if a.Source.Unknown != "" && !q.planned() {
+		a.Survivors = s.survivors(ctx, loss{q.Namespace, p.From})
+	}
+	return a, nil
 }
 
 func (s *Service) assess(ctx context.Context, q Request, p plan) Assessment {

@@ -14,6 +14,7 @@ import (
 	"parallax/federation/policy"
 	"parallax/internal/fault"
 	"parallax/internal/names"
+	"parallax/topology"
 )
 
 // sentinelHost is a region's broker, without topics.
@@ -155,6 +156,7 @@ func TestNothingMovesWithoutAMajorityOrAnAutomaticPolicy(t *testing.T) {
 		"regions without the namespace count": func(w *world) {
 			w.automate(w.west, w.east, w.north)
 			require.NoError(w.t, w.west.config.CreateCluster(w.t.Context(), federation.Cluster{Name: "south", ServiceURL: "http://south"}))
+			require.NoError(w.t, w.west.config.Meet(w.t.Context(), topology.Region{Name: "south", Identity: "south's"}))
 			after(10 * time.Millisecond)
 			w.cut(w.west)
 		},
@@ -167,6 +169,18 @@ func TestNothingMovesWithoutAMajorityOrAnAutomaticPolicy(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPeerThatNeverSyncedHasNoVote(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.automate(w.west, w.east, w.north)
+		require.NoError(t, w.west.config.CreateCluster(t.Context(), federation.Cluster{Name: "pulsar", ServiceURL: "http://pulsar"}))
+		after(10 * time.Millisecond)
+		require.True(t, w.east.config.View().Trusts("pulsar"))
+		w.cut(w.west)
+		after(11 * time.Second)
+		w.requireActive("east", w.east, w.north)
+	})
 }
 
 func TestAStandbyThatIsUnfitVotesAndIsPassedOver(t *testing.T) {

@@ -50,8 +50,9 @@ type voteHistory struct {
 
 // Electorate lists the regions of which a majority must agree to an automatic
 // failover: the whole federation, whether or not they have the namespace.
+// A cluster that has never synced, such as an Apache Pulsar peer, is no part of it.
 func Electorate(v *federation.View, local string) []string {
-	regions := slices.DeleteFunc(v.Trusted(), func(region string) bool { return v.Standing(region).State.Gone() })
+	regions := slices.DeleteFunc(v.Trusted(), func(region string) bool { return !v.HasSynced(region) || v.Standing(region).State.Gone() })
 	return slices.Sorted(slices.Values(append(regions, local)))
 }
 
@@ -87,6 +88,9 @@ func (s *Sentinel) callVote(ctx context.Context, suspect string, history *voteHi
 	motion, voters := voteMotion{suspect, s.wards(v)[suspect]}, Electorate(v, s.local)
 	if len(motion.Namespaces) == 0 {
 		return
+	}
+	if !slices.Contains(voters, suspect) && !v.HasSynced(suspect) { // or a region that has met no other would be its own majority
+		voters = append(voters, suspect)
 	}
 	ayes := s.poll(ctx, voters, motion)
 	own, agrees := ayes[s.local]

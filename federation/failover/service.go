@@ -73,6 +73,7 @@ func Start(ctx context.Context, o Options) *Service {
 	learnCall.Serve(s.calls, s.learnHere)
 	sourceCall.Serve(s.calls, s.sourceHere)
 	targetCall.Serve(s.calls, s.targetHere)
+	survivorCall.Serve(s.calls, s.survivorHere)
 	backlogCall.Serve(s.calls, s.backlogHere)
 	handOverCall.Serve(s.calls, s.handOverHere)
 	activateCall.Serve(s.calls, s.activateHere)

@@ -47,6 +47,7 @@ type realm struct {
 type site struct {
 	*brokertest.Region
 	sentinel *failover.Sentinel
+	moves    *failover.Service
 	stop     func()
 }
 
@@ -150,6 +151,7 @@ func (r *realm) federate(s *site) {
 	require.NoError(r.t, err)
 	calls := control.New(control.Options{Region: identity, Federation: s.Federation, Dial: r.dialer(s.Name)})
 	syncer := sync.Start(ctx, sync.Options{Calls: calls, Federation: s.Federation, Broker: s.Broker})
+	s.moves = failover.Start(ctx, failover.Options{Calls: calls, Federation: s.Federation, Sync: syncer, Broker: s.Broker})
 	s.sentinel = failover.StartSentinel(ctx, failover.SentinelOptions{
 		Calls: calls, Federation: s.Federation, Sync: syncer, Broker: s.Broker, Gate: failover.NewGate(s.Federation),
 	})
@@ -158,6 +160,7 @@ func (r *realm) federate(s *site) {
 	serving.Go(func() { _ = server.Serve(listener) })
 	s.stop = func() {
 		s.sentinel.Close()
+		s.moves.Close()
 		syncer.Close()
 		calls.Close()
 		require.NoError(r.t, server.Close())

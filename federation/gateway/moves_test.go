@@ -71,7 +71,9 @@ func TestOnlyAMoveTakesClientsFromARegionThatIsDown(t *testing.T) {
 			return route.Region == want && (err == nil || fault.KindOf(err) == fault.Unavailable)
 		}
 	}
-	healthy := func(region string) bool { return telemetrytest.Read(d)["parallax_gateway_region_healthy{region="+region+"}"] == 1 }
+	healthy := func(region string) bool {
+		return telemetrytest.Read(d)["parallax_gateway_region_healthy{region="+region+"}"] == 1
+	}
 	regiontest.Await(t, "the directory knows east", func() bool { return healthy("east") })
 	regiontest.Await(t, "west is active", routes(regions.Producing, "west"))
 

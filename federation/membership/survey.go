@@ -61,6 +61,7 @@ func (s *Service) surveyHere(ctx context.Context, _ topology.Region, of subject)
 	for _, h := range holdings {
 		answer.Stored.add(h)
 		if len(h.Debts) > 0 {
+			h.Replicated, h.Through = nil, nil // the asker has no use for them
 			answer.Owing = append(answer.Owing, h)
 		}
 		if h.Entries > 0 && slices.Equal(view.TopicReplicas(h.Topic), []string{s.local}) {

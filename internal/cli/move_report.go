@@ -105,7 +105,8 @@ func describeAssessment(a failover.Assessment) []string {
 func (b *block) addSource(a failover.Assessment) {
 	s := a.Source
 	if s.Unknown != "" {
-		b.add("Stranded, repeated and unprotected: unknown, without the word of %s (%s)", a.From, s.Unknown)
+		b.add("Only %s has exact figures, and it gives none: %s", a.From, s.Unknown)
+		b.addSurvivors(a)
 		return
 	}
 	owed := "nothing"
@@ -134,4 +135,49 @@ func (b *block) addSource(a failover.Assessment) {
 	if more := s.Exposed - len(s.Unprotected); more > 0 {
 		b.add("  and %d more", more)
 	}
+}
+
+// addSurvivors says what can be known of a failover's cost without the active region.
+func (b *block) addSurvivors(a failover.Assessment) {
+	if len(a.Survivors) == 0 {
+		return
+	}
+	b.add("Stranded:    what %s stored after the time through which %s is complete", a.From, a.To)
+	for _, s := range a.Survivors {
+		b.add("  %s", completeness(s, a.From))
+	}
+	b.add("Repeated:    what was acknowledged in %s too late to cross", a.From)
+	b.add("Unprotected: at least each subscription that %s does not hold", a.To)
+	for _, s := range a.Survivors {
+		if s.Unknown != "" {
+			continue
+		}
+		b.add("  %s holds %s", s.Region, counted(s.Subscriptions, "subscription", "subscriptions"))
+		if s.Region != a.To {
+			continue
+		}
+		for _, held := range s.Held {
+			b.add("    %q of %s", held.Subscription, held.Topic)
+		}
+		if more := s.Subscriptions - len(s.Held); more > 0 {
+			b.add("    and %d more", more)
+		}
+	}
+}
+
+func completeness(s failover.Survivor, lost string) string {
+	switch {
+	case s.Unknown != "":
+		return fmt.Sprintf("%s does not say: %s", s.Region, s.Unknown)
+	case s.CompleteThrough.IsZero():
+		return fmt.Sprintf("%s has had nothing from %s", s.Region, lost)
+	}
+	line := fmt.Sprintf("%s is complete through %s", s.Region, s.CompleteThrough.Format(strandedTime))
+	if s.Latest.After(s.CompleteThrough) {
+		line += " in its quietest topic, and " + s.Latest.Format(strandedTime) + " in its busiest"
+	}
+	if s.Unheard > 0 {
+		line += fmt.Sprintf("; %d of its %d topics have had nothing from %s", s.Unheard, s.Topics, lost)
+	}
+	return line
 }

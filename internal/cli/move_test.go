@@ -92,6 +92,11 @@ func TestFailoverMovesWhatALostRegionHad(t *testing.T) {
 	require.Contains(t, stdout, "acme/a would NOT move from east to west.")
 	require.Contains(t, stdout, "acme/bare has no failover policy")
 
+	o.ok("topics create-subscription acme/a/t -s billing")
+	stdout, _ = o.command(0, "failover acme/a --dry-run")
+	require.Contains(t, stdout, "west has had nothing from east\n")
+	require.Contains(t, stdout, "west holds 1 subscription\n      \"billing\" of persistent://acme/a/t\n")
+
 	stdout, stderr = o.command(0, "failover --from east --to west --force")
 	require.Contains(t, stdout, "acme/a moved from east to west.")
 	require.Contains(t, stdout, "acme/b needs no move")

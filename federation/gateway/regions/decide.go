@@ -163,6 +163,9 @@ func (s sight) choose(holders []seen, p Purpose) (seen, error) {
 	if active, governed := s.active(holders); governed {
 		return s.followActive(active, holders, p)
 	}
+	if err := s.checkActiveKept(holders); err != nil && p == Consuming {
+		return holders[0], err
+	}
 	home, bound := named(holders, s.local)
 	if !bound {
 		home, bound = named(holders, s.consumed)

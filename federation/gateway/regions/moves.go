@@ -37,7 +37,7 @@ func (s sight) lastMove() move {
 }
 
 // active returns the one among the holders to which a failover policy sends all
-// clients. There is none for a topic whose own clusters leave that region out.
+// clients. There is none for a topic whose own clusters have never been active.
 func (s sight) active(holders []seen) (seen, bool) {
 	if m := s.lastMove(); m.Governed {
 		return named(holders, m.Region)
@@ -55,6 +55,17 @@ func (s sight) followActive(active seen, holders []seen, p Purpose) (seen, error
 	}
 	return active, fault.New(fault.Unavailable,
 		"namespace %s is active in region %s, which cannot be reached; its clients wait for that, or for `parallax failover`: %w", s.ns, active.name, active.why)
+}
+
+// checkActiveKept refuses consumers while a namespace's clusters lack its active region, as
+// edits in two regions can leave it. Elsewhere their ids would fall, and they would discard messages.
+func (s sight) checkActiveKept(holders []seen) error {
+	m := s.lastMove()
+	if !m.Governed || !slices.ContainsFunc(holders, func(r seen) bool { return r.namespace.move == m && !r.namespace.ofTopic }) {
+		return nil
+	}
+	return fault.New(fault.Unavailable,
+		"namespace %s is active in region %s, which is not among its clusters; its consumers wait for `parallax failover --from %[2]s`", s.ns, m.Region)
 }
 
 // inquireOfActive is inquire's part for a namespace with a failover policy. Any

@@ -14,10 +14,12 @@ type placement struct {
 	Local    bool                // the namespace's list was never set: each allowed region has its own
 	Topics   map[string][]string // the clusters of its topics that have a list, by full name
 	Move     move
+	Homes    map[string]string // of those of the Topics that the active region lacks, where they are served
 }
 
 func (p placement) equal(other placement) bool {
-	return p.Local == other.Local && p.Move == other.Move && slices.Equal(p.Clusters, other.Clusters) && maps.EqualFunc(p.Topics, other.Topics, slices.Equal)
+	return p.Local == other.Local && p.Move == other.Move && maps.Equal(p.Homes, other.Homes) &&
+		slices.Equal(p.Clusters, other.Clusters) && maps.EqualFunc(p.Topics, other.Topics, slices.Equal)
 }
 
 // readSubject returns a tenant's allowed clusters, or a namespace's placement.

@@ -1,6 +1,7 @@
 package regions
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -68,6 +69,7 @@ func (rec *record) listing(now time.Time, topic string) listing {
 	l := listing{answered: true, recent: now.Sub(rec.read) < trustFor, found: rec.found, clusters: rec.Clusters, local: rec.Local, move: rec.Move}
 	if own, has := rec.Topics[topic]; has {
 		l.clusters, l.local, l.ofTopic = own, false, true
+		l.move.Region = cmp.Or(rec.Homes[topic], l.move.Region)
 	}
 	return l
 }
