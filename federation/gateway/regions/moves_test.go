@@ -39,3 +39,13 @@ func TestConsumersWaitWhileTheClustersLackTheActiveRegion(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "c", v.region)
 }
+
+func TestAGatewayThatTheTenantDisallowsRedirectsToTheActiveRegion(t *testing.T) {
+	s := seenByC(placement{Clusters: []string{"a", "b"}, Move: move{"b", 40, true}}, "")
+	for i := range s.regions {
+		s.regions[i].tenant = said("ab")
+	}
+	v, err := s.decide(Consuming)
+	require.NoError(t, err)
+	require.Equal(t, verdict{region: "b", restricted: true}, v)
+}
