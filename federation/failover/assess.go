@@ -2,6 +2,7 @@ package failover
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,7 +144,9 @@ func (p plan) obstacles() (all []Obstacle) {
 		all = append(all, Obstacle{Reason: fmt.Sprintf("federationSync is off in %s, so the regions would disagree about the move", region)})
 	}
 	if p.unhealthy != nil {
-		all = append(all, Obstacle{Reason: fmt.Sprintf("%s is not healthy: %v", p.To, p.unhealthy), Forcible: true})
+		// A switchover would only hold its clients for a target that does not answer, and then fail.
+		hopeless := p.Cause == federation.BySwitchover && errors.Is(p.unhealthy, control.ErrUnreachable)
+		all = append(all, Obstacle{Reason: fmt.Sprintf("%s is not healthy: %v", p.To, p.unhealthy), Forcible: !hopeless})
 	}
 	return all
 }
@@ -156,8 +159,8 @@ func (a Assessment) againstSwitchover(p plan) (all []Obstacle) {
 		all = append(all, Obstacle{fmt.Sprintf("%s cannot say whether its subscriptions are protected: %s", a.From, source.Unknown), true, true})
 	case source.Exposed > 0:
 		first := source.Unprotected[0]
-		all = append(all, Obstacle{fmt.Sprintf("%d of %d subscriptions would miss messages in %s, such as %q of %s: %s",
-			source.Exposed, source.Subscriptions, a.To, first.Subscription, first.Topic, first.Reason), true, source.Lasting == 0})
+		all = append(all, Obstacle{fmt.Sprintf("%d of %s would miss messages in %s, such as %q of %s: %s",
+			source.Exposed, counted(uint64(source.Subscriptions), "subscription", "subscriptions"), a.To, first.Subscription, first.Topic, first.Reason), true, source.Lasting == 0})
 	}
 	if a.Source.Paused > 0 {
 		all = append(all, Obstacle{Reason: fmt.Sprintf("replication from %s to %s is paused: resume it with `parallax admin replication resume`", a.From, a.To)})

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -50,11 +51,11 @@ func (s *Service) drain(ctx context.Context, ns names.Namespace, r Route, tell t
 		case left == 0, near && link.BackfillLeft == 0 && link.State() == tally.Replicating:
 			return nil
 		case time.Since(shrank) >= drainPatience:
-			return fault.New(fault.Unavailable, "namespace %s stays in %s, whose clients were not held: %s lacks %d entries, and has come no nearer for %v%s",
-				ns, r.From, r.To, left, drainPatience, trouble(link))
+			return fault.New(fault.Unavailable, "namespace %s stays in %s, whose clients were not held: %s lacks %s, and has come no nearer for %v%s",
+				ns, r.From, r.To, counted(left, "entry", "entries"), drainPatience, trouble(link))
 		case time.Since(told) >= tellEvery:
 			told = time.Now()
-			tell(Draining, "%s has yet to confirm %d entries, the oldest from %.1f s ago%s", r.To, left, link.LagSeconds, trouble(link))
+			tell(Draining, "%s has yet to confirm %s, the oldest from %.1f s ago%s", r.To, counted(left, "entry", "entries"), link.LagSeconds, trouble(link))
 		}
 		if err := pause(ctx, lookAgain); err != nil {
 			return err
@@ -68,4 +69,11 @@ func trouble(link tally.Link) string {
 	}
 	worst := link.Worst[0]
 	return " (the link of " + worst.Name + " is " + string(worst.State) + ": " + worst.Reason + ")"
+}
+
+func counted(n uint64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
 }

@@ -191,6 +191,7 @@ func TestWhatStopsASwitchoverHoldsNobody(t *testing.T) {
 		}, true},
 		"federationSync is off in east": {func(w *world) { w.east.restart(func(o *failover.Options) { o.SyncOff = true }) }, false},
 		"use `parallax failover`":       {func(w *world) { w.isolate(w.west) }, false},
+		"east is not healthy: ":         {func(w *world) { w.isolate(w.east) }, false},
 		"is paused": {func(w *world) {
 			w.west.set(func(f *fake) { f.link = func() tally.Link { return lagging(0, 0, tally.Paused) } })
 		}, false},
@@ -233,6 +234,7 @@ func TestAFailoverNeedsOnlyItsTarget(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.north.refuses(failOver(""), "which is healthy")
 		w.isolate(w.west)
+		w.north.refuses(failOver("west"), "give --from west")
 		w.east.set(func(f *fake) { f.sick = errors.New("full") })
 		require.ErrorContains(t, w.north.Healthy(t.Context(), "east"), "full")
 		w.north.refuses(failOver("east"), "east is not healthy")

@@ -24,6 +24,7 @@ const repeatWindow = time.Hour
 type plan struct {
 	Route
 	unhealthy error // of the target
+	absent    bool  // the target does not answer at all, and so cannot record a move
 	silent    error // why the source did not answer, if it was asked
 	syncOff   []string
 }
@@ -69,8 +70,12 @@ func (s *Service) planWith(v *federation.View, q Request, l *looks) (p plan, err
 		candidates = successors(f, active.Region, v.Replicas(ns))
 	}
 	if p.Needless, err = alreadyMet(q, active); p.Needless != "" || err != nil {
-		if q.After == 0 {
-			_ = l.of(active.Region, false)() // it may have handed the namespace on
+		if q.After != 0 {
+			return p, err
+		}
+		silent := l.of(active.Region, false)() // it may have handed the namespace on
+		if silent != nil && !q.planned() && q.To == active.Region {
+			err = fault.New(fault.Precondition, "namespace %s is already active in %s, which does not answer; to move it out of there, give --from %[2]s: %v", ns, q.To, silent)
 		}
 		return p, err
 	}
@@ -78,6 +83,10 @@ func (s *Service) planWith(v *federation.View, q Request, l *looks) (p plan, err
 	probes := make([]func() error, len(candidates))
 	for i, region := range candidates {
 		probes[i] = l.of(region, true)
+	}
+	answers := func() error { return nil }
+	if q.To != "" {
+		answers = l.of(q.To, false) // a probe that takes too long looks like no answer
 	}
 	switch {
 	case q.planned():
@@ -94,6 +103,7 @@ func (s *Service) planWith(v *federation.View, q Request, l *looks) (p plan, err
 	var faults []string
 	for i, region := range candidates {
 		if p.To, p.unhealthy = region, probes[i](); p.unhealthy == nil || q.To != "" {
+			p.absent = p.unhealthy != nil && answers() != nil
 			return p, nil
 		}
 		faults = append(faults, fmt.Sprintf("%s: %v", region, p.unhealthy))

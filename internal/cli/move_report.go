@@ -126,7 +126,7 @@ func (b *block) addSource(a failover.Assessment) {
 		b.add("Repeated:    nothing that was acknowledged")
 	default:
 		b.add("Stranded:    %s", owed)
-		b.add("Repeated:    what %s cover, which %s has not confirmed", counted(s.PendingAcks, "ack", "acks"), a.To)
+		b.add("Repeated:    what is covered by %s that %s has not confirmed", counted(s.PendingAcks, "ack", "acks"), a.To)
 	}
 	b.add("Unprotected: %d of %s", s.Exposed, counted(s.Subscriptions, "subscription", "subscriptions"))
 	for _, p := range s.Unprotected {
