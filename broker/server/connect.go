@@ -27,7 +27,7 @@ func (c *conn) connect(f wire.Frame) error {
 	if c.lanes {
 		c.in.SetMaxFrame(max(c.maxFrame()+entry.MaxRouteSize, wire.MaxStateFrame))
 	} else {
-		c.in.SetMaxFrame(c.maxFrame())
+		c.in.SetMaxFrame(max(c.maxFrame(), maxConnectFrame)) // clients group acks whatever the limit on messages is
 	}
 	c.out.Command(&pb.BaseCommand{
 		Type: pb.BaseCommand_CONNECTED.Enum(),

@@ -38,7 +38,7 @@ func (c *conn) connect(f wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	maxFrame := maxFrameOf(greeting)
+	maxFrame := max(maxFrameOf(greeting), maxConnectFrame) // clients group acks whatever the limit on messages is
 	if flags.GetSupportsLanes() {
 		maxFrame = max(maxFrame+entry.MaxRouteSize, wire.MaxStateFrame)
 	}

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,4 +94,16 @@ func TestFramesAgainstARealBroker(t *testing.T) {
 		c.expectError(noRequest, pb.ServerError_NotAllowedError, "no CONNECT")
 		c.expectEnd()
 	})
+}
+
+func TestASmallMessageSizeLeavesRoomForAGroupOfAcks(t *testing.T) {
+	t.Parallel()
+	r := standalone(t, "west", func(o *broker.Options) { o.MaxMessageSize = 1024 })
+	id := &pb.MessageIdData{LedgerId: new(uint64(1 << 62)), EntryId: new(uint64(1 << 20))}
+	ack := &pb.CommandAck{ConsumerId: new(uint64(1)), AckType: pb.CommandAck_Individual.Enum(), MessageId: slices.Repeat([]*pb.MessageIdData{id}, 1000)}
+	for _, url := range []string{r.BrokerURL, startGateway(t, r).url} {
+		c := dialRaw(t, url).connect(nil)
+		c.write(frame(pb.BaseCommand_ACK, &pb.BaseCommand{Ack: ack}))
+		c.roundTrip()
+	}
 }
