@@ -134,7 +134,7 @@ func TestDeduplicationAfterAMoveAlsoGoesByPublishTime(t *testing.T) {
 	for _, crash := range []bool{false, true} {
 		inWorld(t, deduplicating, func(t *testing.T, w *world) {
 			send := func(text string, sequence, published uint64, indexes ...int) {
-				w.sendParcel("west", parcel{text, sequence, published}, indexes...)
+				w.sendParcel("west", parcel{text: text, sequence: sequence, published: published}, indexes...)
 				if crash {
 					w.powerCut("west", crashfs.Unsynced{})
 				}

@@ -48,6 +48,8 @@ type parcel struct {
 	text      string
 	sequence  uint64
 	published uint64
+	due       time.Time // if it is delayed
+	batch     int32     // how many messages it claims to hold, if it is a batch
 }
 
 func (p parcel) send(w *world, index int) topic.Send {
@@ -56,6 +58,12 @@ func (p parcel) send(w *world, index int) topic.Send {
 	if index >= 0 {
 		m.Uuid, m.ChunkId, m.NumChunksFromMsg = &p.text, new(int32(index)), new(int32(len(p.text)))
 		payload = p.text[index : index+1]
+	}
+	if !p.due.IsZero() {
+		m.DeliverAtTime = new(p.due.UnixMilli())
+	}
+	if p.batch > 0 {
+		m.NumMessagesInBatch = &p.batch
 	}
 	metadata, err := proto.Marshal(m)
 	require.NoError(w.t, err)
@@ -162,6 +170,14 @@ func (c *traveller) take(n int) (texts []string) {
 		texts, c.last = append(texts, text), &subscription.Foreign{Move: c.move, ID: c.queue[0].ID}
 	}
 	return texts
+}
+
+// arrived returns the entries that have come, and leaves them to be taken.
+func (c *traveller) arrived() []subscription.Delivery {
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.queue)
 }
 
 // takeAll lets replication settle first.

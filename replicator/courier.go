@@ -29,6 +29,9 @@ type Subscriptions interface {
 	Export(peer string, limit int) ([][]byte, error)
 	// AckCounts returns how many acks each has had in this region since the topic was loaded.
 	AckCounts() map[string]uint64
+	// Heard rises once Export has more of other regions' acks. Those are no reason
+	// for an update, unless somebody waits for one. It takes no lock.
+	Heard() uint64
 }
 
 // post is what a Set's couriers share. Its lock is the innermost of all, since
@@ -64,6 +67,7 @@ type courier struct {
 	trouble error        // why the last attempt failed, or nil
 
 	crossed map[string]uint64 // the AckCounts of the last confirmed update; never changed
+	heard   uint64            // its Heard
 
 	running  bool
 	failures int           // since the last announcement or success
@@ -244,7 +248,7 @@ func (c *courier) conclude(a attempt) (more bool, failures int) {
 		}
 		return true, c.failures
 	}
-	c.confirmed, c.failures, c.empty, c.absent = a.asked, 0, a.empty, a.absent
+	c.confirmed, c.heard, c.failures, c.empty, c.absent = a.asked, a.heard, 0, a.empty, a.absent
 	if a.asked >= c.greeted {
 		c.cleared = a.before
 	}

@@ -212,6 +212,57 @@ func TestSeekAndUnsubscribeCross(t *testing.T) {
 	})
 }
 
+func TestWhatIsClearedWhileReplicationIsOffStaysInTheOtherRegion(t *testing.T) {
+	for name, empty := range map[string]func(context.Context, *subscription.Set) error{
+		"clear": func(ctx context.Context, s *subscription.Set) error {
+			return s.GiveUp(ctx, billing, subscription.Cut{All: true})
+		},
+		"seek": func(ctx context.Context, s *subscription.Set) error {
+			return s.Seek(ctx, billing, subscription.Target{Time: time.Now()})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, setup{}, func(t *testing.T, w *world) {
+				w.replicate("west", earliest)
+				w.publish("west", 1, 3)
+				w.acknowledge("west", "2")
+				w.settle()
+				require.NoError(t, w.regions["east"].Broker.SetReplicated(t.Context(), orders, billing, false))
+				require.NoError(t, empty(t.Context(), w.loaded("east").Subscriptions()))
+				w.settle()
+				require.Empty(t, w.unacked("east"))
+
+				w.govern()
+				w.settle()
+				require.Equal(t, []string{"1", "3"}, w.unacked("west"))
+			})
+		})
+	}
+}
+
+func TestADelayedMessageWaitsInTheOtherRegionAndAPartOfABatchCrosses(t *testing.T) {
+	inWorld(t, setup{}, func(t *testing.T, w *world) {
+		w.sendParcel("west", parcel{text: "later", due: time.Now().Add(time.Minute)}, unchunked)
+		w.sendParcel("west", parcel{text: "batch", batch: 3}, unchunked)
+		w.sendParcel("west", parcel{text: "acked"}, unchunked)
+		c := w.newConsumer(subscription.Shared)
+		c.options.Replicated = true
+		c.goTo("west")
+		sent := c.arrived()
+		require.Len(t, sent, 2)
+		c.Ack([]subscription.Ack{{ID: sent[0].ID, Remainder: []uint64{0b101}}, {ID: sent[1].ID}})
+		w.settle()
+		w.sever("west")
+
+		c.options.Start = subscription.Start{}
+		sent = c.goTo("east").arrived()
+		require.Equal(t, []string{"batch"}, c.takeAll())
+		require.EqualValues(t, []uint64{0b101}, sent[0].Remainder)
+		time.Sleep(time.Minute)
+		require.Equal(t, []string{"later"}, c.takeAll())
+	})
+}
+
 func TestAcksMadeDuringACutCrossAfterARestart(t *testing.T) {
 	inWorld(t, setup{}, func(t *testing.T, w *world) {
 		w.replicate("west", earliest)
@@ -339,6 +390,20 @@ func TestAwaitDeliveredCoversEntriesAndAcks(t *testing.T) {
 	})
 }
 
+func TestAwaitDeliveredPassesOnTheAcksOfARegionThatIsGone(t *testing.T) {
+	inWorld(t, threeRegions, func(t *testing.T, w *world) {
+		w.replicate("west", earliest)
+		w.publish("west", 1, 3)
+		w.settle()
+		w.cut("west", "north")
+		w.acknowledge("west", "2")
+		w.settle()
+		w.sever("west")
+		require.NoError(t, w.loaded("east").AwaitDelivered(t.Context(), "north"))
+		require.Equal(t, []string{"1", "3"}, w.unacked("north"))
+	})
+}
+
 func TestIdleRegionsFallSilent(t *testing.T) {
 	inWorld(t, threeRegions, func(t *testing.T, w *world) {
 		w.replicate("west", earliest)
@@ -347,6 +412,13 @@ func TestIdleRegionsFallSilent(t *testing.T) {
 		w.acknowledge("west", "1")
 		w.acknowledge("east", "3")
 		w.settle()
+		for range w.names { // each region passes on what it has heard, when it is asked to
+			for _, from := range w.names {
+				for _, to := range w.names {
+					require.NoError(t, w.loaded(from).AwaitDelivered(t.Context(), to))
+				}
+			}
+		}
 		for _, from := range w.names {
 			for _, to := range w.names { // an update that was still being echoed would stay unconfirmed
 				w.net.change(from, to, func(l *line) { l.deaf = true })

@@ -18,6 +18,7 @@ type attempt struct {
 	asked  uint64       // the courier's, before the state was taken
 	before entry.Offset // the log's next, likewise
 	acks   map[string]uint64
+	heard  uint64
 
 	err       error
 	empty     bool
@@ -35,7 +36,7 @@ func (c *courier) attempt() (a attempt) {
 	a.asked = c.asked
 	c.post.mu.Unlock()
 
-	a.acks = c.post.subscriptions.AckCounts()
+	a.acks, a.heard = c.post.subscriptions.AckCounts(), c.post.subscriptions.Heard()
 	parts, err := c.post.subscriptions.Export(l.remote, wire.MaxStateUpdate)
 	if a.err, a.empty = err, len(parts) == 0; err != nil || a.empty {
 		return a

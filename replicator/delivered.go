@@ -78,7 +78,9 @@ func (l *link) errStopped() error {
 func (c *courier) rush(create bool) (asked uint64) {
 	c.post.mu.Lock()
 	defer c.post.mu.Unlock()
-	if create && c.absent || c.confirmed < c.asked {
+	// The region whose acks were heard here may be gone before it has told that peer.
+	relay := c.post.subscriptions != nil && c.post.subscriptions.Heard() > c.heard
+	if create && c.absent || c.confirmed < c.asked || relay {
 		if c.ask(false); create {
 			c.changed = c.asked
 		}

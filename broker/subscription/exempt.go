@@ -1,10 +1,12 @@
 package subscription
 
 import (
+	"encoding/binary"
 	"hash/fnv"
 	"slices"
 	"time"
 
+	"parallax/federation/policy"
 	"parallax/internal/ackset"
 	"parallax/internal/entry"
 )
@@ -15,7 +17,8 @@ import (
 // stay in the backlog for another consumer, or until this one acknowledges an
 // earlier entry than it did before, which shows that it has begun again.
 //
-// A consumer is known by its name, which clients keep when they reconnect.
+// A consumer is known by its name, which clients keep when they reconnect, and by
+// the move number in its ids. Under a later one every id is higher, so it drops nothing.
 
 // maxKnown is how many Exclusive and Failover consumers a subscription remembers.
 const maxKnown = 64
@@ -27,6 +30,9 @@ type bearing struct {
 	through entry.Offset   // the entry of its last cumulative ack
 	exempt  span
 }
+
+// SetMove says which move number the ids of consumers have from now on. It never blocks.
+func (s *Set) SetMove(move policy.MoveNumber) { s.move.Store(uint32(move)) }
 
 // change is Update for the record's notes on consumers. Unless it matters, they wait for the next ack's checkpoint.
 func (sub *subscription) change(matters bool, f func(*acks)) {
@@ -45,7 +51,7 @@ func (sub *subscription) welcome(c *Consumer) {
 	ordered, r := !c.options.Type.divides(), &sub.record
 	sub.change(ordered != sub.ordered(), func(*acks) {
 		if r.ordered, r.used = ordered, time.Now().UnixMicro(); ordered {
-			k := r.know(c.options.Consumer)
+			k := r.know(c.options.Consumer, sub.set.move.Load())
 			k.Attached++
 			c.bearing = bearing{known: k, through: entry.Offset(k.Through), exempt: span{entry.Offset(k.ExemptFrom), entry.Offset(k.ExemptEnd)}}
 		}
@@ -72,8 +78,9 @@ func (sub *subscription) ordered() (ordered bool) {
 }
 
 // know returns what is known of a consumer, which it makes the latest.
-func (r *record) know(name string) *KnownConsumer {
+func (r *record) know(name string, move uint32) *KnownConsumer {
 	h := fnv.New64a()
+	h.Write(binary.BigEndian.AppendUint32(nil, move))
 	h.Write([]byte(name))
 	k := &KnownConsumer{Name: h.Sum64()}
 	i := slices.IndexFunc(r.known, func(other *KnownConsumer) bool { return other.Name == k.Name })

@@ -98,8 +98,16 @@ func (sub *subscription) skip(r *replica, end entry.Offset) error {
 
 // move begins a generation, whose acks are the cursor's from an offset on. The
 // caller holds r.naming and the cursor's lock.
+//
+// While replication is off a move must never reach another region. It only gives
+// the subscription a start position, as that of a local one does (see adopt).
 func (sub *subscription) move(a *acks, r *replica, at progress.Position, from entry.Offset) {
-	r.state.Move(time.Now(), sub.set.config.Region, at)
+	if r.off.Load() {
+		r.state = progress.New(r.state.Life())
+		r.state.Start(sub.set.config.Region, at)
+	} else {
+		r.state.Move(time.Now(), sub.set.config.Region, at)
+	}
 	r.restart(a, from)
 	if sub.set.tendSoon(); !r.off.Load() {
 		sub.set.changed(true)

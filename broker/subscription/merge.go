@@ -66,6 +66,7 @@ func (sub *subscription) mergeAcks(heard *progress.State) (done bool) {
 		}
 	})
 	if news {
+		sub.set.mirror.heard.Add(1)
 		sub.cursor.Update(func(*acks) { sub.record.idleSince = 0 })
 	}
 	if behind {
@@ -173,7 +174,7 @@ func (s *Set) mergeGenerations(sub *subscription, r *replica, heard *progress.St
 		}
 		r.applied, sub.record.idleSince = 0, 0
 	})
-	if lacks.Any() {
+	if s.mirror.heard.Add(1); lacks.Any() {
 		s.changed(true)
 	}
 	return sub, nil

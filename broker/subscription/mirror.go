@@ -17,8 +17,9 @@ const tendDelay = 100 * time.Millisecond
 // they have left to do. No delivery waits for it, nor any update to a peer.
 type mirror struct {
 	worker
-	all      atomic.Bool  // see ReplicateAll
-	replicas atomic.Int32 // how many subscriptions have one
+	all      atomic.Bool   // see ReplicateAll
+	replicas atomic.Int32  // how many subscriptions have one
+	heard    atomic.Uint64 // see Set.Heard
 	index    index
 	graves   graves
 	retry    time.Duration // the worker's own

@@ -257,6 +257,9 @@ func (sub *subscription) export(w *progress.Writer) (err error) {
 	return err
 }
 
+// Heard implements replicator.Subscriptions.
+func (s *Set) Heard() uint64 { return s.mirror.heard.Load() }
+
 // AckCounts implements replicator.Subscriptions. It counts entries, and each partial ack of a batch as one.
 func (s *Set) AckCounts() map[string]uint64 {
 	counts := map[string]uint64{}

@@ -42,6 +42,7 @@ type Set struct {
 	closed    bool
 
 	pause atomic.Uint32 // a Pause
+	move  atomic.Uint32 // see SetMove
 	pace  topicPace
 	drops drops
 

@@ -24,6 +24,7 @@ func (p *Producer) Move() policy.MoveNumber { return p.move }
 // Their sends that wait are dropped, so they send them again where they arrive. Topic.mu is held.
 func (t *Topic) takePost(post federation.Post) {
 	earlier := t.post
+	t.subscriptions.SetMove(post.Move)
 	if t.post = post; post == earlier {
 		return
 	}
