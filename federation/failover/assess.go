@@ -2,7 +2,6 @@ package failover
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -144,9 +143,7 @@ func (p plan) obstacles() (all []Obstacle) {
 		all = append(all, Obstacle{Reason: fmt.Sprintf("federationSync is off in %s, so the regions would disagree about the move", region)})
 	}
 	if p.unhealthy != nil {
-		// A switchover would only hold its clients for a target that does not answer, and then fail.
-		hopeless := p.Cause == federation.BySwitchover && errors.Is(p.unhealthy, control.ErrUnreachable)
-		all = append(all, Obstacle{Reason: fmt.Sprintf("%s is not healthy: %v", p.To, p.unhealthy), Forcible: !hopeless})
+		all = append(all, Obstacle{Reason: fmt.Sprintf("%s is not healthy: %v", p.To, p.unhealthy), Forcible: !p.absent})
 	}
 	return all
 }

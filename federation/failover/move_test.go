@@ -300,3 +300,18 @@ func TestAssessSaysTheCostAndChangesNothing(t *testing.T) {
 		w.requireActive("west", w.west, w.east, w.north)
 	})
 }
+
+func TestForceDoesNotPromiseATargetThatIsGone(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.isolate(w.east)
+		for _, q := range []failover.Request{switchover("east"), failOver("east")} {
+			w.north.refuses(q, "(--dry-run says more): east is not healthy")
+			w.north.refuses(forced(q), "east is not healthy")
+			a, err := w.north.Assess(t.Context(), forced(q))
+			require.NoError(t, err)
+			require.False(t, a.Possible)
+		}
+		require.NotContains(t, w.takeEvents(), "west holds for 18s")
+		w.requireActive("west", w.west, w.north)
+	})
+}
