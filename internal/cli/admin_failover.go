@@ -39,10 +39,16 @@ func (a *admin) setFailover() *cobra.Command {
 	)
 	cmd := a.onNamespace("set-failover", "Have gateways serve a namespace from one active region, and name those that can take over",
 		" --regions us-west,us-east,us-cent", func(c call, ns namespaceName) error {
+			var before, s failover.State
+			if err := c.get(ns.failoverPath(), nil, &before); err != nil {
+				return err
+			}
 			if err := c.post(ns.failoverPath(), nil, policy.Failover{Regions: regions, Automatic: automatic}); err != nil {
 				return err
 			}
-			var s failover.State
+			if before.Automatic && !automatic {
+				fmt.Fprintln(c.notes, "Warning: failover was automatic, and is now manual; give --automatic to keep it")
+			}
 			if err := c.get(ns.failoverPath(), nil, &s); err != nil {
 				return fmt.Errorf("the policy is set, but could not be read back: %w", err)
 			}

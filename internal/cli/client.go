@@ -54,7 +54,7 @@ func (t *target) connect(ctx context.Context, topic string) (s session, err erro
 		}
 		s.api.client.HTTPClient.Timeout = hintPatience
 	}
-	source := addressSource{"--url", t.region}
+	source := addressSource{flag: "--url", region: t.region}
 	if t.flags.ServiceURL == "" && at.ServiceURL == at.AdminURL {
 		source.flag = "--admin-url"
 	}

@@ -32,6 +32,7 @@ type consume struct {
 	count, queueSize int
 	rate             float64
 	regex            bool
+	replicated       bool
 	hex, hide        bool
 }
 
@@ -45,7 +46,7 @@ func consumeCommand(t *target) *cobra.Command {
 	cmd := command("consume TOPIC", "Print and acknowledge messages", "client consume my-topic -s my-sub -p Earliest -n 0", c.run)
 	flags := cmd.Flags()
 	flags.StringVarP(&c.subscription, "subscription-name", "s", "", "the subscription's `name`")
-	flags.VarP(c.kind, "subscription-type", "t", "the subscription's `type`: Exclusive, Shared or Failover")
+	flags.VarP(c.kind, "subscription-type", "t", "the subscription's `type`: Exclusive, Shared, Failover or Key_Shared")
 	flags.VarP(c.mode, "subscription-mode", "m", "whether the subscription outlives this command")
 	flags.VarP(c.position, "subscription-position", "p", "where a new subscription starts")
 	flags.IntVarP(&c.count, "num-messages", "n", 1, "how many messages to wait for; 0 is until interrupted")
@@ -54,6 +55,8 @@ func consumeCommand(t *target) *cobra.Command {
 	flags.BoolVar(&c.regex, "regex", false, "take TOPIC as a pattern for the topics of one namespace")
 	flags.BoolVar(&c.hex, "hex", false, "print content as a hex dump")
 	flags.BoolVar(&c.hide, "hide-content", false, "print only how many messages there were")
+	flags.BoolVar(&c.replicated, "replicated", false, "replicate the subscription to the topic's other regions")
+	spell(cmd, "replicated", "-rs")
 	mandatory(cmd, "subscription-name")
 	return cmd
 }
@@ -61,6 +64,9 @@ func consumeCommand(t *target) *cobra.Command {
 func (c *consume) run(cmd *cobra.Command, args []string) error {
 	if c.count < 0 || c.queueSize < 0 {
 		return fmt.Errorf("--num-messages and --queue-size must be 0 or more, not %d", min(c.count, c.queueSize))
+	}
+	if c.replicated && c.mode.value() == pulsar.NonDurable {
+		return errors.New("--replicated needs a Durable subscription")
 	}
 	limiter, err := pace(c.rate)
 	if err = cmp.Or(err, names.CheckSubscription(c.subscription)); err != nil {
@@ -98,7 +104,8 @@ func (c *consume) options(topic topicName) pulsar.ConsumerOptions {
 	o := pulsar.ConsumerOptions{
 		Topic: topic.String(), SubscriptionName: c.subscription,
 		Type: c.kind.value(), SubscriptionMode: c.mode.value(), SubscriptionInitialPosition: c.position.value(),
-		ReceiverQueueSize: cmp.Or(c.queueSize, min(c.count, defaultQueueSize), defaultQueueSize),
+		ReplicateSubscriptionState: c.replicated,
+		ReceiverQueueSize:          cmp.Or(c.queueSize, min(c.count, defaultQueueSize), defaultQueueSize),
 		// So that exactly what was printed is acknowledged, and is known to be.
 		EnableBatchIndexAcknowledgment: true, AckWithResponse: true,
 	}

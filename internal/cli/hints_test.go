@@ -64,6 +64,7 @@ func TestUnreachableRegionNamesWhatToCorrect(t *testing.T) {
 		"admin tenants list --region east":                   `start region east, .* clusters update east`,
 		"client produce t -m x --region east":                `start region east, .* clusters update east`,
 		"admin tenants list --admin-url http://" + goneWeb:   `start a region .* or a broker with .* with --admin-url`,
+		"failover --from east --admin-url http://" + goneWeb: `any live region .* with --admin-url`,
 		"admin tenants list --admin-url http://" + broker:    `still starting, or is --admin-url right\? It must name the web port`,
 		"client produce t -m x --admin-url http://" + broker: `is --admin-url right\? It must name the web port`,
 		"client produce t -m x --url http://" + broker:       `is --url right\? It must name the web port`,
@@ -72,4 +73,13 @@ func TestUnreachableRegionNamesWhatToCorrect(t *testing.T) {
 		require.Equal(t, 1, run(t.Context(), strings.Fields(line), io.Discard, &stderr), line)
 		require.Regexp(t, want, stderr.String(), line)
 	}
+}
+
+func TestConsumeReplicatesItsSubscription(t *testing.T) {
+	_, web := startRegion(t)
+	o := operator{t, "http://" + web}
+	startUntil(t, `Created subscription "s"`, "client", "consume", "t", "-s", "s", "-rs", "--admin-url", o.url)
+	require.JSONEq(t, `{"persistent://public/default/t":true}`, o.ok("topics get-replicated-subscription-status t -s s"))
+	_, stderr := o.command(1, "client consume t -s other --replicated -m NonDurable")
+	require.Contains(t, stderr, "--replicated needs a Durable subscription")
 }

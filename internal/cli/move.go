@@ -115,6 +115,7 @@ func (m *move) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	api.source.anyRegion = true
 	c := call{api, cmd.OutOrStdout(), cmd.ErrOrStderr(), m.asJSON}
 	report := moveReport{DryRun: m.DryRun}
 	namespaces, err := m.choose(c, args, &report)
@@ -162,8 +163,8 @@ func (m *move) choose(c call, args []string, report *moveReport) (chosen []names
 		}
 	}
 	if len(chosen) == 0 && !m.DryRun {
-		return nil, fmt.Errorf(`none of the %s of %s has a failover policy: give them one with "%s admin namespaces set-failover"`,
-			counted(len(states), "namespace", "namespaces"), cmp.Or(m.tenant, m.From), program())
+		return nil, fmt.Errorf(`no namespace of %s has a failover policy: set one with "%s admin namespaces set-failover"`,
+			cmp.Or(m.tenant, m.From), program())
 	}
 	return chosen, nil
 }

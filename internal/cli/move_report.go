@@ -110,7 +110,10 @@ func (b *block) addSource(a failover.Assessment) {
 		return
 	}
 	owed := "nothing"
-	if u := s.Unconfirmed; u.Entries > 0 {
+	switch u := s.Unconfirmed; {
+	case u.Entries > 0 && u.Messages == 0: // they were being stored or confirmed while they were measured
+		owed = counted(u.Entries, "entry", "entries") + " on the way"
+	case u.Entries > 0:
 		owed = fmt.Sprintf("%s (at most %s and %s), the oldest from %s ago", counted(u.Entries, "entry", "entries"),
 			counted(u.Messages, "message", "messages"), status.Size(float64(u.Bytes)), status.Span(u.Seconds))
 	}

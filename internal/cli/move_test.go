@@ -15,6 +15,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/federation/failover"
+	"parallax/federation/status/tally"
 	"parallax/federation/sync"
 	"parallax/internal/porttest"
 	"parallax/topology"
@@ -63,6 +64,10 @@ func TestAFailoverPolicyIsSetShownAndRemoved(t *testing.T) {
 	require.Equal(t, []string{"west", "east"}, state.Regions)
 	require.True(t, state.Automatic)
 	require.NotZero(t, state.Move.Number)
+	_, stderr = o.command(0, "admin namespaces set-failover acme/a --regions east,west")
+	require.Contains(t, stderr, "was automatic, and is now manual")
+	_, stderr = o.command(0, "admin namespaces set-failover acme/a --regions east,west")
+	require.Empty(t, stderr)
 	o.ok("namespaces remove-failover acme/a")
 	require.Equal(t, "null\n", o.ok("namespaces get-failover acme/a"))
 }
@@ -70,7 +75,7 @@ func TestAFailoverPolicyIsSetShownAndRemoved(t *testing.T) {
 func TestFailoverMovesWhatALostRegionHad(t *testing.T) {
 	o := survivor(t)
 	_, stderr := o.command(1, "failover --tenant acme")
-	require.Contains(t, stderr, "none of the 3 namespaces of acme has a failover policy")
+	require.Contains(t, stderr, "no namespace of acme has a failover policy")
 	o.ok("namespaces set-failover acme/a --regions east,west")
 	o.ok("namespaces set-failover acme/b --regions west,east")
 	for line, want := range map[string]string{
@@ -123,4 +128,10 @@ func TestOneNamespaceThatFailsDoesNotStopTheOthers(t *testing.T) {
 	require.Contains(t, stdout, "t/fine moved from a to b.\n  Not acknowledged within --ack-wait, and so delivered again: 3 messages.")
 	require.Contains(t, stdout, "t/cut may or may not have moved")
 	require.Contains(t, stderr, "1 of 2 namespaces could not be moved")
+}
+
+func TestADryRunGivesNoSizeForEntriesThatItCouldNotMeasure(t *testing.T) {
+	var b block
+	b.addSource(failover.Assessment{Source: failover.Source{Unconfirmed: tally.Stranded{Entries: 1}}})
+	require.Contains(t, b, "  Stranded:    1 entry on the way")
 }

@@ -61,7 +61,7 @@ func newRESTAPI(ctx context.Context, address, region string) (*restAPI, error) {
 	if region != "" {
 		calls = thatRegionAlone{transport}
 	}
-	return &restAPI{ctx, addressSource{"--admin-url", region}, rest.Client{
+	return &restAPI{ctx, addressSource{flag: "--admin-url", region: region}, rest.Client{
 		ServiceURL: brokers[0],
 		// By this the server knows how the library escapes names.
 		VersionInfo: pulsaradmin.ReleaseVersion,

@@ -123,6 +123,8 @@ func (t *target) findRegion(ctx context.Context, adminURL string) (config.Client
 type addressSource struct {
 	flag   string // the flag that would change it
 	region string // the cluster whose record gave it instead, or ""
+	// anyRegion is for a command that is given when regions are down, and that any other takes as well.
+	anyRegion bool
 }
 
 // unreachable explains a failure to talk to the region at an address.
@@ -135,6 +137,9 @@ func (s addressSource) unreachable(address string, err error) error {
 	if s.region != "" {
 		suspect = "the record of cluster " + s.region
 		remedy = fmt.Sprintf(`start region %s, or correct its address with "%s admin clusters update %[1]s"`, s.region, program())
+	}
+	if s.anyRegion {
+		remedy = "any live region or its gateway takes this command: give its address with " + s.flag
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && errors.Is(err, syscall.ECONNREFUSED) {
 		return fmt.Errorf("cannot reach %s: the connection to %s was refused; %s", address, dial.Addr, remedy)
