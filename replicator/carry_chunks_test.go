@@ -17,7 +17,7 @@ var eagerTrimming = setup{logs: topiclog.Options{Rollover: topiclog.Rollover{Max
 func (w *world) backlogOf(region, name string) uint64 {
 	stats, err := w.regions[region].Broker.Stats(w.t.Context(), orders)
 	require.NoError(w.t, err)
-	return uint64(stats.Subscriptions[name].MsgBacklog)
+	return stats.Subscriptions[name].MsgBacklog
 }
 
 func (w *world) retainedEntries(region string) uint64 {

@@ -41,10 +41,10 @@ const (
 	// BodyPadding is by how much a producer's body may exceed the message size.
 	// The rest of FramePadding is left for what replication and MESSAGE add.
 	BodyPadding = 4 << 10
-	// MaxStateUpdate limits the update in a SUBSCRIPTION_STATE, and MaxStateFrame
-	// its frame, whatever the limit on messages is.
+	// MaxStateUpdate limits the update in a SUBSCRIPTION_STATE.
 	MaxStateUpdate = 1 << 20
-	MaxStateFrame  = MaxStateUpdate + FramePadding
+	// MaxStateFrame limits its frame, whatever the limit on messages is.
+	MaxStateFrame = MaxStateUpdate + FramePadding
 )
 
 // lengthSize is the size of each of a frame's length fields.
