@@ -252,10 +252,14 @@ func (r *region) dropTopic(base names.Topic) error {
 }
 
 func (r *region) dropNamespace(ns names.Namespace) error {
-	for _, log := range slices.Concat(slices.SortedFunc(maps.Keys(r.logs), names.Topic.Compare), r.View().PartitionedTopics(ns)) {
+	for _, log := range slices.SortedFunc(maps.Keys(r.logs), names.Topic.Compare) {
 		if base, _ := log.Base(); base.Namespace == ns {
 			r.must(r.dropTopic(base))
 		}
+	}
+	// Only now, since a log hides another region's count of the same name.
+	for _, base := range r.View().PartitionedTopics(ns) {
+		r.must(r.dropTopic(base))
 	}
 	return r.DeleteNamespace(r.t.Context(), ns)
 }
