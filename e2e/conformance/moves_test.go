@@ -27,7 +27,7 @@ func TestMovesUnderJava(t *testing.T) {
 func TestMovesUnderPython(t *testing.T) {
 	runMoves(t, moves.Library{
 		Settings: harness.Settings{"maxMessageSize": "1024"}, // it takes the size of a chunk from the server
-		AckDelay: 3 * time.Second,                           // it sends acks every 100 ms, and asks for no answer
+		AckDelay: 3 * time.Second,                            // it sends acks every 100 ms, and asks for no answer
 	}, python(t), "python/puppet.py")
 }
 
