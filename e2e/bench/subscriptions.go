@@ -10,7 +10,7 @@ import (
 const (
 	subscriptionsName = "replicated-subscription"
 	// subscriptionRounds is odd, so that the median is a measured figure.
-	subscriptionRounds = 7
+	subscriptionRounds = 15
 )
 
 // ackingWorkloads are the cheapest acks to carry for each message, and the dearest.
