@@ -301,14 +301,16 @@ func TestSharedConsumersGetChunkedMessagesWhole(t *testing.T) {
 		require.NoError(t, <-errs)
 	}
 
-	// Each message is refused once, so that it has to be assembled twice.
-	refused := map[string]bool{}
-	for range 2 * len(sent) {
+	// Each message is refused once, so that it has to be assembled twice. The client
+	// refuses it chunk by chunk, and if its timer parts those into two requests, it comes a third time.
+	refused, acked := map[string]bool{}, map[string]bool{}
+	for len(acked) < len(sent) {
 		harness.WaitFor(t, "a message", func() bool { return len(arrivals) > 0 })
 		arrival := <-arrivals
 		require.Equal(t, sent[arrival.Key()], arrival.Payload())
 		if refused[arrival.Key()] {
 			require.NoError(t, arrival.Ack(arrival.Message))
+			acked[arrival.Key()] = true
 		} else {
 			refused[arrival.Key()] = true
 			arrival.NackID(arrival.ID())
