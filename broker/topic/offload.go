@@ -48,17 +48,19 @@ type OffloadStats struct {
 	OffloadedStorageSize        uint64 `json:"offloadedStorageSize"` // a part of StorageSize
 	LastOffloadLedgerID         int64  `json:"lastOffloadLedgerId"`
 	LastOffloadSuccessTimeStamp int64  `json:"lastOffloadSuccessTimeStamp"`
+	LastOffloadFailureTimeStamp int64  `json:"lastOffloadFailureTimeStamp"` // since the topic was loaded
 }
 
 func (s *OffloadStats) add(o OffloadStats) {
 	if s.OffloadedStorageSize += o.OffloadedStorageSize; o.LastOffloadSuccessTimeStamp > s.LastOffloadSuccessTimeStamp {
 		s.LastOffloadLedgerID, s.LastOffloadSuccessTimeStamp = o.LastOffloadLedgerID, o.LastOffloadSuccessTimeStamp
 	}
+	s.LastOffloadFailureTimeStamp = max(s.LastOffloadFailureTimeStamp, o.LastOffloadFailureTimeStamp)
 }
 
 func (t *Topic) offloadStats() OffloadStats {
 	ledger, at := t.log.LastOffload()
-	return OffloadStats{t.log.Usage().OffloadedBytes, ledger, at}
+	return OffloadStats{t.log.Usage().OffloadedBytes, ledger, at, t.log.LastOffloadFailure()}
 }
 
 // Offload stores a request to offload the sealed ledgers before a message, which may be the latest.

@@ -41,6 +41,7 @@ func TestAdminOffloads(t *testing.T) {
 	require.Len(t, store.Keys(), 1)
 	require.Equal(t, 1, strings.Count(o.ok("topics stats-internal t-partition-1"), `"offloaded" : true`))
 	require.Regexp(t, `(?m)^  "offloadedStorageSize" : 10\d\d\d,\n  "lastOffloadLedgerId" : [1-9]`, o.ok("topics partitioned-stats t"))
+	require.Regexp(t, `"lastOffloadFailureTimeStamp" : 0\b`, o.ok("topics partitioned-stats t"))
 
 	store.Intercept(offloadtest.Down)
 	o.ok("topics offload t-partition-1 --size-threshold 0")
@@ -50,6 +51,7 @@ func TestAdminOffloads(t *testing.T) {
 		_, status, _ := o.runIn(t.Context(), "topics offload-status --json t")
 		return strings.Contains(status, `"SUCCESS"`) && strings.Contains(status, `"offloadedLedgers": 3`)
 	}, time.Minute, 20*time.Millisecond)
+	require.Regexp(t, `"lastOffloadFailureTimeStamp" : [1-9]\d{12}\b`, o.ok("topics partitioned-stats t"), "it outlasts the success")
 
 	o.refused("topics offload absent -s 0", "not exist")
 	o.refused("topics offload t -s -1", "0 or more")

@@ -16,3 +16,10 @@ func (l *Log) LastOffload() (ledger, at int64) {
 	}
 	return ledger, at
 }
+
+// LastOffloadFailure returns when a step of offloading last failed since the Log was opened, in Unix milliseconds, or 0.
+func (l *Log) LastOffloadFailure() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.offloading.failedAt
+}

@@ -28,6 +28,7 @@ type offloading struct {
 	uploading int64 // the ledger that it is reading, which is a hold; or 0
 	requested bool
 	err       error
+	failedAt  int64 // when a step last failed, in Unix milliseconds; or 0
 	// doubts is, by ledger, the verified objects in which a read has met damage.
 	doubts map[int64]doubt
 }
@@ -90,6 +91,9 @@ func (l *Log) noteStep(id int64, err error) (failed bool) {
 	}
 	if err != nil && l.offloading.err == nil {
 		l.store.options.Log.Warn("cannot offload a ledger; will try again", "topic", l.name.String(), "ledger", id, "error", err)
+	}
+	if err != nil {
+		l.offloading.failedAt = time.Now().UnixMilli()
 	}
 	l.offloading.err = err
 	return err != nil
