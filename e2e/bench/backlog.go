@@ -67,11 +67,11 @@ func drainBacklog(t harness.T) {
 	a, b := newPacer(t, p.a), newPacer(t, p.b)
 	bystander := newPacer(t, harness.Federate(t, nil, "bystander").Regions[0])
 	pause := func() { time.Sleep(time.Second) }
-	p.across(live, p.cpu)
+	p.run(live, (*pair).live)
 
 	type run struct{ toPeer, toConsumer drain }
 	results := repeat(func() (r run) {
-		r.toPeer.live = a.strainDuring(func() { r.toConsumer.live = b.strainDuring(func() { p.across(live, p.cpu) }) })
+		r.toPeer.live = a.strainDuring(func() { r.toConsumer.live = b.strainDuring(func() { p.run(live, (*pair).live) }) })
 		p.storeDuringCut(w)
 		p.control("pause") // so that the measurement begins with the first byte
 		p.federation.Heal(p.a, p.b)
@@ -125,9 +125,6 @@ func (p *pair) awaitCaughtUp() {
 
 // consumeStored ends a run whose messages are all on B.
 func (p *pair) consumeStored(w workload) {
-	consumer := p.subscribe(w)
-	p.consume(consumer, w)
-	p.to.WaitBacklog(p.topic, subscription, 0)
-	consumer.Close()
+	p.drain(w)
 	p.next += uint64(w.messages)
 }

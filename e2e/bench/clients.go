@@ -155,12 +155,12 @@ func (p *pair) consume(consumer pulsar.Consumer, w workload) (delays []time.Dura
 
 // finish checks that nothing follows the run's last message, and closes the consumer.
 func (p *pair) finish(consumer pulsar.Consumer) {
-	p.waitDrained(p.b)
+	p.waitDrained(p.regions[1])
 	for _, topic := range p.topics() {
 		p.to.WaitBacklog(topic, subscription, 0)
 	}
 	if p.replicated {
-		p.b.WaitBacklog(p.topic, subscription, 0)
+		p.regions[1].WaitBacklog(p.topic, subscription, 0)
 	}
 	consumer.Close()
 }

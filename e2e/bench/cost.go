@@ -25,11 +25,8 @@ type reading struct {
 }
 
 func (p *pair) read() reading {
-	r := reading{at: time.Now()}
-	for _, region := range p.federation.Regions {
-		usage := region.Process().Usage()
-		r.cpu, r.kernel = r.cpu+usage.CPU, r.kernel+usage.System
-	}
+	servers := p.usage()
+	r := reading{at: time.Now(), cpu: servers.CPU, kernel: servers.System}
 
 	var own syscall.Rusage
 	require.NoError(p.t, syscall.Getrusage(syscall.RUSAGE_SELF, &own))

@@ -53,7 +53,7 @@ func (l line) measure(t harness.T) {
 	type run struct{ alone, live, catchingUp float64 }
 	results := repeat(func() (r run) {
 		r.alone = quiet.alone()
-		r.live = quiet.p99(func() { p.across(w, p.cpu) })
+		r.live = quiet.p99(func() { p.run(w, (*pair).live) })
 
 		// The pause lets the quiet link come back first, so it meets the catch-up from its first byte on.
 		p.control("pause")

@@ -18,14 +18,14 @@ func compareSeparate(t harness.T) {
 	standalone := newPair(t, w)
 	mesh := harness.StartMesh(t, harness.Layout{Brokers: 1, Bookies: 3}, "a", "b")
 	a, b := mesh.Clusters[0], mesh.Clusters[1]
-	separate := &pair{t: t, from: a.Site, to: b.Site, topic: topic, began: time.Now()}
+	separate := &pair{
+		t: t, from: a.Site, to: b.Site, topic: topic, began: time.Now(),
+		regions: []*harness.Site{a.Site, b.Site}, usage: func() harness.Usage { return a.Usage().Plus(b.Usage()) },
+	}
 
 	type turn struct{ standalone, separate result }
 	measure := func() turn {
-		return turn{
-			standalone.across(w, standalone.cpu),
-			separate.across(w, func() time.Duration { return a.CPU() + b.CPU() }),
-		}
+		return turn{standalone.run(w, (*pair).live), separate.run(w, (*pair).live)}
 	}
 	measure()
 	turns := repeat(measure)
@@ -40,21 +40,4 @@ func compareSeparate(t harness.T) {
 	one := show("standalone", func(t turn) result { return t.standalone })
 	many := show("separate", func(t turn) result { return t.separate })
 	printTarget("CPU, separate / standalone", "%.2f", many/one, atMost(4))
-}
-
-// across is live for regions of any layout, whose CPU time cpu tells.
-func (p *pair) across(w workload, cpu func() time.Duration) result {
-	consumer, publisher := p.subscribe(w), p.newPublisher(p.from, w)
-	p.from.WaitLink(p.topic, p.to, harness.Drained)
-
-	before, start := cpu(), time.Now()
-	publisher.start()
-	p.consume(consumer, w)
-	r := result{cost: cost{elapsed: time.Since(start), cpu: cpu() - before}, messages: w.messages}
-
-	publisher.finish()
-	p.to.WaitBacklog(p.topic, subscription, 0)
-	consumer.Close()
-	p.next += uint64(w.messages)
-	return r
 }

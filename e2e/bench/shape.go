@@ -135,10 +135,10 @@ func (s *strand) ackThrough() error {
 }
 
 // waitDrained waits until A's links to the peers are up and owe nothing.
-func (p *pair) waitDrained(peers ...*harness.Region) {
+func (p *pair) waitDrained(peers ...*harness.Site) {
 	for _, peer := range peers {
 		for _, topic := range p.topics() {
-			p.a.WaitLink(topic, peer, harness.Drained)
+			p.regions[0].WaitLink(topic, peer, harness.Drained)
 		}
 	}
 }
@@ -146,7 +146,6 @@ func (p *pair) waitDrained(peers ...*harness.Region) {
 // atThird returns the pair that has the third region in B's place.
 func (p *pair) atThird() *pair {
 	other := *p
-	other.b = p.federation.Regions[2]
-	other.to = other.b.Site
+	other.regions, other.to = []*harness.Site{p.regions[0], p.regions[2]}, p.regions[2]
 	return &other
 }

@@ -47,9 +47,9 @@ func (w workload) compareWithLocal(t harness.T) {
 	var ratios []float64
 	for round := range subscriptionRounds {
 		for _, k := range kinds {
-			before := regions.cpu() // a run's own figure ends before B has the last of its messages and acks
+			before := regions.usage().CPU // a run's own figure ends before B has the last of its messages and acks
 			k.rates = append(k.rates, float64(w.messages)/k.run(w, (*pair).live).elapsed.Seconds())
-			k.cpu += regions.cpu() - before
+			k.cpu += regions.usage().CPU - before
 		}
 		slices.Reverse(kinds)
 		ratios = append(ratios, 100*replicated.rates[round]/local.rates[round])

@@ -41,9 +41,11 @@ var topic = harness.Topic("bench")
 // pair is the two regions of one workload.
 type pair struct {
 	t          harness.T
-	federation *harness.Federation
+	federation *harness.Federation // nil, as a and b are, unless the regions are standalones
 	a, b       *harness.Region
-	from, to   *harness.Site // where the producer reaches A, and the consumer B
+	regions    []*harness.Site      // A, B, and the third if there is one
+	usage      func() harness.Usage // of all their servers
+	from, to   *harness.Site        // where the producer reaches A, and the consumer B
 	topic      string
 	partitions int
 	replicated bool      // whether the subscription is
@@ -57,6 +59,15 @@ func newPair(t harness.T, w workload) *pair { return pairOn(t, w.federate(t), to
 func pairOn(t harness.T, f *harness.Federation, topic string, w workload) *pair {
 	p := &pair{t: t, federation: f, a: f.Regions[0], b: f.Regions[1], topic: topic, began: time.Now()}
 	p.from, p.to = p.a.Site, p.b.Site
+	for _, region := range f.Regions {
+		p.regions = append(p.regions, region.Site)
+	}
+	p.usage = func() (sum harness.Usage) {
+		for _, region := range f.Regions {
+			sum = sum.Plus(region.Process().Usage())
+		}
+		return sum
+	}
 	f.Relay(p.a, p.b).Delay(w.roundTrip / 2)
 	f.Relay(p.b, p.a).Delay(w.roundTrip / 2)
 	p.partition(w.shape)
@@ -80,19 +91,15 @@ func (p *pair) measure(w workload) []result {
 	return repeat(func() result { return p.run(w, w.run) })
 }
 
-func (p *pair) cpu() time.Duration { return p.a.Process().Usage().CPU + p.b.Process().Usage().CPU }
-
 // live times messages from the first publish on A to the last receive on B.
 func (p *pair) live(w workload) result {
 	consumer, publisher := p.subscribe(w), p.newPublisher(p.from, w)
-	p.waitDrained(p.federation.Peers(p.a)...)
+	p.waitDrained(p.regions[1:]...)
 
 	before := p.read()
 	publisher.start()
 	delays := p.consume(consumer, w)
-	if w.third {
-		p.waitDrained(p.atThird().b)
-	}
+	p.waitDrained(p.regions[2:]...)
 	r := result{cost: p.since(before), messages: w.messages, delays: delays}
 
 	publisher.finish()

@@ -35,15 +35,20 @@ func (p *Process) ResetPeak() {
 	must(p.t, err, "resetting the peak memory of %s", p)
 }
 
-// CPU returns the time that the region's brokers, bookies and Consul have spent. All must be up.
-func (c *Cluster) CPU() time.Duration {
+// Usage adds up the region's brokers, bookies and Consul. All must be up.
+func (c *Cluster) Usage() Usage {
 	c.t.Helper()
 	usage, err := readUsage(c.Consul.PID())
 	must(c.t, err, "measuring the Consul of %s through Linux's /proc", c.Name)
 	for _, n := range c.Nodes() {
-		usage.CPU += n.Process().Usage().CPU
+		usage = usage.Plus(n.Process().Usage())
 	}
-	return usage.CPU
+	return usage
+}
+
+// Plus adds up two processes' figures.
+func (u Usage) Plus(o Usage) Usage {
+	return Usage{CPU: u.CPU + o.CPU, System: u.System + o.System, Memory: u.Memory + o.Memory, PeakMemory: u.PeakMemory + o.PeakMemory}
 }
 
 func readUsage(pid int) (Usage, error) {
