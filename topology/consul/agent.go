@@ -68,6 +68,7 @@ func (a *agent) newClient(connections int) (*api.Client, error) {
 	config.Address = a.address
 	t := config.Transport
 	t.MaxConnsPerHost, t.MaxIdleConnsPerHost = connections, cmp.Or(connections, idleWatches)
+	t.DisableCompression = true // the agent is near, so gzip would only cost both sides CPU
 	// A timeout closes an HTTP/1 connection, but leaves a dead HTTP/2 one in use.
 	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second}
 	dialer := net.Dialer{Timeout: requestTimeout}
