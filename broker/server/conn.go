@@ -56,7 +56,8 @@ type conn struct {
 
 	// The read loop's own.
 	in        *wire.Reader
-	gathering []*producer // those that have sends to publish
+	gathering []*producer       // those that have sends to publish
+	trails    map[uint64]*trail // by producer id
 	ack       wire.Ack
 	acks      []subscription.Ack
 	reassured time.Time // when another region was last told how far it has been read
@@ -79,6 +80,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 		out:       wire.NewWriter(socket),
 		log:       s.opts.Log.With("client", socket.RemoteAddr().String()),
 		producers: map[uint64]*producer{},
+		trails:    map[uint64]*trail{},
 		consumers: map[uint64]*consumer{},
 		reassured: time.Now(),
 	}

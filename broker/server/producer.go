@@ -23,6 +23,8 @@ type producer struct {
 	name          string
 	schemaVersion []byte
 
+	trail *trail // set by the read loop, before it publishes the first send
+
 	// The read loop's own.
 	gathered *[]topic.Send // nil, unless it is in conn.gathering
 	warned   bool          // a refused send has been logged
@@ -230,6 +232,7 @@ func (p *producer) success(requestID uint64, welcome *pb.LaneWelcome) *pb.BaseCo
 // closeProducer handles CLOSE_PRODUCER. Its answer follows those of the sends.
 func (c *conn) closeProducer(req *pb.CommandCloseProducer) {
 	c.publishGathered()
+	delete(c.trails, req.GetProducerId())
 	if p := c.producer(req.GetProducerId()); p != nil && p.beginClose() {
 		p.closeAfter(req.GetRequestId(), onProducer, p.outlet.Finish)
 		return

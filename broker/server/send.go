@@ -30,8 +30,12 @@ func (c *conn) send(f wire.Frame) error {
 		return err
 	}
 	p, err := c.sender(cmd.ProducerID)
-	if p == nil {
+	if err != nil {
 		return err
+	}
+	if p == nil || p.trail == nil && !p.begin(placeOf(&cmd, f.Body)) {
+		c.dropSend(cmd.ProducerID, placeOf(&cmd, f.Body))
+		return nil
 	}
 	if p.gathered == nil {
 		p.gathered = sendLists.Get().(*[]topic.Send)
@@ -44,6 +48,7 @@ func (c *conn) send(f wire.Frame) error {
 		p.warned = true
 		c.log.Warn("refused a send", "topic", p.topic.String(), "producer", p.name, "reason", s.Refused)
 	}
+	p.trail.add(place{cmd.SequenceID, s.Meta.ChunkID})
 	return nil
 }
 
@@ -133,6 +138,7 @@ func (p *producer) Receipts(receipts []topic.Receipt) {
 		if p.phase.Load() == ended {
 			return
 		}
+		p.trail.answered.Add(uint64(len(receipts)))
 		for i := range receipts {
 			r := &receipts[i]
 			if r.Err != nil {
