@@ -223,16 +223,20 @@ func (s *Server) awaitReady() error {
 	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
 	defer cancel()
 	client := s.Client()
+	var obstacle error
 	for {
 		err := s.trySession(ctx, client)
 		if err == nil {
 			return nil
 		}
+		if obstacle == nil || ctx.Err() == nil { // the last attempt is only cut short
+			obstacle = err
+		}
 		select {
 		case <-s.exited:
 			return errors.New("it exited")
 		case <-ctx.Done():
-			return fmt.Errorf("not ready after %v: %w", readyTimeout, err)
+			return fmt.Errorf("not ready after %v: %w", readyTimeout, obstacle)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
@@ -240,7 +244,7 @@ func (s *Server) awaitReady() error {
 
 // trySession succeeds once there is a leader and the node is registered, which comes last.
 func (s *Server) trySession(ctx context.Context, client *api.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	// A session that is refused still takes an index, so a read comes first.
 	checks, _, err := client.Health().Node(s.node, new(api.QueryOptions).WithContext(ctx))
