@@ -42,7 +42,9 @@ type Options struct {
 	// UsageLowWater is the share below which the disk is writable again: 95% of
 	// UsageThreshold.
 	UsageLowWater float64
-	Log           *slog.Logger
+	// Changed is called as a ledger arrives or is deleted, for a Tally. It must not block.
+	Changed func()
+	Log     *slog.Logger
 }
 
 func (o Options) withDefaults() (Options, error) {
@@ -60,6 +62,9 @@ func (o Options) withDefaults() (Options, error) {
 	if o.FS == nil {
 		o.FS = vfs.Default
 	}
+	if o.Changed == nil {
+		o.Changed = func() {}
+	}
 	o.SegmentSize = cmp.Or(o.SegmentSize, 64<<20)
 	o.CompactionBytesPerSecond = cmp.Or(o.CompactionBytesPerSecond, 32<<20)
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, 5*time.Second)
@@ -70,7 +75,8 @@ func (o Options) withDefaults() (Options, error) {
 // Bookie is a storage node in this process. It checks requests and hands them
 // to its disk.
 type Bookie struct {
-	disk *disk
+	disk    *disk
+	changed func()
 }
 
 var _ Client = (*Bookie)(nil)
@@ -88,7 +94,7 @@ func Open(o Options) (*Bookie, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open bookie directory %s: %w", o.Dir, err)
 	}
-	return &Bookie{d}, nil
+	return &Bookie{d, o.Changed}, nil
 }
 
 // Close finishes the write under way and takes a checkpoint. Requests that
@@ -98,6 +104,9 @@ func (b *Bookie) Close() error { return b.disk.close() }
 
 // Add implements Client.
 func (b *Bookie) Add(a Add, done func(error)) {
+	if a.Label != nil {
+		b.changed()
+	}
 	b.disk.writer.submit(request{kind: requestAdd, add: a, done: done, err: checkAdd(a)})
 }
 
@@ -132,6 +141,7 @@ func (b *Bookie) Fence(ledger int64, done func(lac int64, err error)) {
 
 // Delete implements Client. If ctx ends first, the ledgers may still be deleted.
 func (b *Bookie) Delete(ctx context.Context, ledgers []int64) error {
+	b.changed()
 	_, err := await(ctx, func(done func(struct{}, error)) {
 		b.disk.writer.submit(request{
 			kind: requestDelete, ledgers: slices.Clone(ledgers), err: checkLedgers(ledgers...),

@@ -37,6 +37,22 @@ func (d *directory) create(path string) (vfs.File, error) {
 	return d.fs.Create(path, vfs.WriteCategoryUnspecified)
 }
 
+// replace gives a file new contents, atomically and durably, by way of a draft.
+func (d *directory) replace(name, draft string, contents []byte) error {
+	f, err := d.create(d.join(draft))
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(slices.Clone(contents)) // a vfs.File may change what it is given
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := d.fs.Rename(d.join(draft), d.join(name)); err != nil {
+		return err
+	}
+	return d.syncDir(d.path)
+}
+
 func segmentName(id int64) string { return fmt.Sprintf("%08d%s", id, segmentSuffix) }
 
 func (d *directory) segmentPath(id int64) string { return d.join(segmentName(id)) }

@@ -110,17 +110,9 @@ func readInstance(dir *directory) (Instance, error) {
 
 // SetInstance replaces the directory's Instance, atomically and durably.
 func (b *Bookie) SetInstance(in Instance) error {
-	dir := b.disk.dir
-	f, err := dir.create(dir.join(newInstanceName))
+	text, err := json.Marshal(instanceFile{instanceFormat, in})
 	if err != nil {
 		return err
 	}
-	err = json.NewEncoder(f).Encode(instanceFile{instanceFormat, in})
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := dir.fs.Rename(dir.join(newInstanceName), dir.join(instanceName)); err != nil {
-		return err
-	}
-	return dir.syncDir(dir.path)
+	return b.disk.dir.replace(instanceName, newInstanceName, append(text, '\n'))
 }

@@ -28,6 +28,7 @@ func TestTieredStorage(t *testing.T) {
 	}
 	if *longTiering {
 		scenarios["slow"], scenarios["killed with a takeover"] = storeIsSlow, killedWithATakeover
+		scenarios["older snapshot"], scenarios["secured restore"] = olderSnapshotIsRestored, securedRegionIsRestored
 	}
 	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {

@@ -39,6 +39,7 @@ var formats = map[Level]map[string]int{
 		"topology claimFormat": 1, "topology divisionFormat": 1, "topology embeddedFormat": 1, "topology heirFormat": 1,
 	},
 	Level2: {
+		"bookie tallyFormat":    1,
 		"broker deletionFormat": 1, "broker/subscription recordVersion": 3,
 		"internal/node locationFormat":     1,
 		"ledger/offload descriptionFormat": 1, "ledger/offload version": 1,

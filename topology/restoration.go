@@ -12,6 +12,7 @@ import (
 
 // RestorationKey is where a region that was restored from a backup says so. Only
 // a region at Level2 or above has it, so no build that would ignore it gets to run.
+// The exception is one that says only Rewound, at whatever level the older copy was.
 const RestorationKey = "restored"
 
 const restorationFormat = Format[Restoration](1)
@@ -47,6 +48,8 @@ type Restoration struct {
 	Whole bool `json:"whole,omitzero"`
 	// EpochFloor is added to the versions of claims, which start again in a new store.
 	EpochFloor uint64 `json:"epochFloor"`
+	// Rewound is the evidence that the metadata has since been put back from an older copy. Only a restore clears it.
+	Rewound string `json:"rewound,omitempty"`
 }
 
 // ReadRestoration reads the region's Restoration.
@@ -64,7 +67,9 @@ func (r Restoration) Put(expect Version) Op { return restorationFormat.Put(Resto
 func (r Restoration) Unfinished() bool { return r.Stage == StageLoading || r.Stage == StageFinding }
 
 // Holds reports whether nothing may be collected. A stage that is not known holds.
-func (r Restoration) Holds() bool { return r.Stage != "" && r.Stage != StageReleased }
+func (r Restoration) Holds() bool {
+	return r.Rewound != "" || r.Stage != "" && r.Stage != StageReleased
+}
 
 // CheckFinished refuses a region that is half restored.
 func (r Restoration) CheckFinished() error {

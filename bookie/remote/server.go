@@ -49,6 +49,8 @@ type Options struct {
 	// Disk applies to each directory. Its Dir and Region are set from the above,
 	// and so is its Log if it has none.
 	Disk bookie.Options
+	// MayDelete, unless nil, is asked before each deletion, even of no ledgers, and its error is the answer.
+	MayDelete func(context.Context) error
 	// Trust is for asking whether an earlier run of this bookie still answers. What
 	// brokers must present is up to the listener that Serve is given.
 	Trust Trust
@@ -112,6 +114,7 @@ func start(ctx context.Context, o Options, p patience) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("announce bookie %s: %w", o.Name, err), disks.Close())
 	}
 	s := &Server{service: newService(id, disks, p), limits: o.Limits, log: o.Log, presence: presence}
+	s.service.mayDelete = o.MayDelete
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.reporter.Go(func() { s.report(ctx, first) })
 	return s, nil

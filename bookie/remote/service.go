@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ const (
 type service struct {
 	id        string
 	disks     *bookie.Array
+	mayDelete func(context.Context) error // may be nil
 	patience  patience
 	grpc      *grpc.Server
 	unwritten *semaphore.Weighted
@@ -69,6 +71,15 @@ func (s *service) handle(stream grpc.ServerStream) error {
 		return err
 	}
 	return newSession(s, stream).run()
+}
+
+func (s *service) delete(ctx context.Context, ledgers []int64) error {
+	if s.mayDelete != nil {
+		if err := s.mayDelete(ctx); err != nil {
+			return err
+		}
+	}
+	return s.disks.Delete(ctx, ledgers)
 }
 
 // stop breaks every stream. Requests that have reached the disks go on there.

@@ -222,7 +222,7 @@ func (s *session) start(ctx context.Context, in *intake, r *request) {
 	case opDelete:
 		s.held.Add(heavyWeight)
 		ledgers := r.ledgers
-		s.workers.Go(func() { s.reply(answer{request: n, err: s.disks.Delete(ctx, ledgers)}, heavyWeight) })
+		s.workers.Go(func() { s.reply(answer{request: n, err: s.delete(ctx, ledgers)}, heavyWeight) })
 	case opList:
 		s.held.Add(heavyWeight)
 		s.workers.Go(func() { s.reply(s.list(ctx, n), heavyWeight) })

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"parallax/bookie"
@@ -81,7 +80,7 @@ func (r *Restore) Rebuild(ctx context.Context, from Sources) (*Report, error) {
 	if report.Findings = found.Findings; len(found.Losses) > 0 && !r.options.AcceptLoss {
 		return report, fault.New(fault.Precondition, "%w: start the bookies that are missing and run again, or do without it by --accept-loss", ErrLoss)
 	}
-	if err := r.replace(ctx, found.Records, func(key string) bool { return ownKey(key) || strings.HasPrefix(key, bookiesPrefix) }); err != nil {
+	if err := r.replace(ctx, found.Records, func(key string) bool { return ownKey(key) || bookiesKey(key) }); err != nil {
 		return nil, err
 	}
 	if report.LostSchemas, err = named.SetAside(ctx, r.Meta()); err != nil {

@@ -82,7 +82,7 @@ func Prepare(ctx context.Context, meta topology.Store, b *backup.Backup, o Optio
 		return nil, err
 	}
 	r := &Restore{options: o, backup: b, meta: guarded{meta, there.restoredVersion}, regionVersion: there.regionVersion}
-	if there.restored.Stage == topology.StageFinding && there.restored.Backup == b.Checksum {
+	if there.restored.Stage == topology.StageFinding && there.restored.Backup == b.Checksum && there.restored.Rewound == "" {
 		r.Region, r.Record = there.region, there.restored // bookies may have joined it
 		return r, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"parallax/bookie"
 	"parallax/ledger/topiclog"
 	"parallax/topology"
 )
@@ -50,6 +51,11 @@ func overtaken(err error) error {
 }
 
 func ownKey(key string) bool { return key == topology.RegionKey || key == topology.RestorationKey }
+
+// bookiesKey reports whether a bookie that has joined the restored region may have written the key.
+func bookiesKey(key string) bool {
+	return strings.HasPrefix(key, bookiesPrefix) || strings.HasPrefix(key, bookie.TalliesPrefix)
+}
 
 func carriedOver(key string) bool {
 	return !topiclog.Relinks(key) && !slices.ContainsFunc(undoPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })

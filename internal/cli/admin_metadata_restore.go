@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 type restoring struct {
 	server
 	node.RestoreOptions
+	fromStore bool
 }
 
 func (a *admin) restoreMetadata() *cobra.Command {
@@ -40,6 +42,9 @@ waits for the bookies, which must be started again.
 The region gets a new identity, and deletes nothing until "metadata collect". If
 the command is interrupted, no broker starts until it has been run again.
 
+If all that is left is a snapshot of Consul or an older metadata directory, put
+that back and give --from-store, which first makes FILE out of it.
+
 ` + precedence
 	r.addFlags(cmd, slog.LevelError)
 	flags := cmd.Flags()
@@ -52,6 +57,7 @@ the command is interrupted, no broker starts until it has been run again.
 	flags.StringArrayVar(&r.Peers, "peer", nil, "the web `URL` of a region that has joined or moved since the backup; may be repeated")
 	flags.BoolVar(&r.WithoutPeers, "without-peers", false, "go on with the backup's configuration if no peer answers")
 	flags.BoolVar(&r.Overwrite, "overwrite", false, "replace metadata that is still there")
+	flags.BoolVar(&r.fromStore, "from-store", false, "first write FILE, which must be new, from the metadata that is there; implies --overwrite")
 	flags.BoolVar(&r.Finalize, "finalize", false, "raise a backup of an older format level, which ends rolling back")
 	flags.BoolVar(&r.AcceptLoss, "accept-loss", false, "finish although messages or state that a topic needs were not found")
 	flags.BoolVar(&r.DryRun, "dry-run", false, "only check the file and the store")
@@ -81,12 +87,8 @@ func (r *restoring) run(cmd *cobra.Command, path string, c call) error {
 	if err := r.check(cmd); err != nil {
 		return usageError(cmd, err)
 	}
-	file, err := os.ReadFile(path)
-	if err != nil {
+	if err := r.readFile(path); err != nil {
 		return err
-	}
-	if r.Backup, err = backup.Decode(file); err != nil {
-		return fmt.Errorf("%s cannot be restored: %w", path, err)
 	}
 	if r.dir == "" {
 		r.role = config.Broker
@@ -99,12 +101,19 @@ func (r *restoring) run(cmd *cobra.Command, path string, c call) error {
 		return err
 	}
 	r.Cluster, r.Progress = o.Config.Cluster, func(text string) { note(cmd, "%s", text) }
+	if r.fromStore {
+		if err := r.takeFromStore(cmd.Context(), o, path); err != nil {
+			return err
+		}
+	}
 	report, err := node.Restore(cmd.Context(), o, r.RestoreOptions)
 	switch {
 	case errors.Is(err, restore.ErrLoss):
 		return errors.Join(c.report(report, findingLines(report)), err)
 	case err != nil:
 		return err
+	case r.DryRun && r.fromStore:
+		return c.report(summarize(path, r.Backup), []string{fmt.Sprintf("%s can be restored from the metadata that is there. Nothing was changed.", r.Cluster)})
 	case r.DryRun:
 		return c.report(summarize(path, r.Backup), []string{fmt.Sprintf("%s is a whole backup of %s from %s, and can be restored. Nothing was changed.",
 			path, r.Cluster, r.Backup.Taken.Format(time.RFC3339))})
@@ -112,6 +121,50 @@ func (r *restoring) run(cmd *cobra.Command, path string, c call) error {
 	return c.report(report, append(findingLines(report), "",
 		fmt.Sprintf("%s is restored from its backup of %s, with the identity %s. Start its brokers.", r.Cluster, report.Taken.Format(time.RFC3339), report.Identity),
 		fmt.Sprintf("Nothing is deleted until %q: once the topics are as they should be, see what would go with --dry-run.", topology.CollectCommand)))
+}
+
+// readFile reads the backup, or with --from-store makes sure that there is none to write over.
+func (r *restoring) readFile(path string) error {
+	if r.fromStore {
+		if _, err := os.Lstat(path); err == nil {
+			return fmt.Errorf("%s exists: name a new file, or to restore from this one, give --overwrite in place of --from-store", path)
+		}
+		return checkReplaceable(path)
+	}
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if r.Backup, err = backup.Decode(file); err != nil {
+		return fmt.Errorf("%s cannot be restored: %w", path, err)
+	}
+	return nil
+}
+
+// takeFromStore makes the backup out of the metadata that the restore replaces. An interrupted one then has only the file.
+func (r *restoring) takeFromStore(ctx context.Context, o node.Options, path string) error {
+	taken, err := node.ReadStore(ctx, o)
+	if err != nil {
+		return fmt.Errorf("--from-store: %w", err)
+	}
+	file, err := taken.Encode()
+	if err != nil {
+		return err
+	}
+	if r.Backup, err = backup.Decode(file); err != nil { // for its checksum
+		return err
+	}
+	r.Overwrite = true
+	trial := r.RestoreOptions
+	trial.DryRun = true
+	if _, err := node.Restore(ctx, o, trial); err != nil || r.DryRun {
+		return err
+	}
+	if err := writePrivately(path, file); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	r.Progress(fmt.Sprintf("Wrote %s, which holds secrets. To run this restore again, give that file, and --overwrite in place of --from-store.", path))
+	return nil
 }
 
 // namedInReport is how many topics a line spells out. JSON has them all.

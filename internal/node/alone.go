@@ -41,7 +41,7 @@ func (r *Region) openAlone(ctx context.Context) error {
 	if err := r.openWeb(ctx, roleBroker); err != nil {
 		return err
 	}
-	return inOrder(ctx, r.openMetadata, r.openBookie, r.openFederation)
+	return inOrder(ctx, r.openMetadata, r.openTalliedBookie, r.openFederation)
 }
 
 // runAlone is the last part. Peers' addresses are set before it, or the broker's
@@ -87,6 +87,17 @@ func (p *parts) aloneDiskOptions(region topology.Region) bookie.Options {
 	o := p.diskOptions()
 	o.Dir, o.Region = filepath.Join(p.options.Dir, bookieDir), region
 	return o
+}
+
+func (r *Region) openTalliedBookie(ctx context.Context) error {
+	if err := r.openTally(ctx, r.meta, r.identity, r.formats, filepath.Join(r.options.Dir, bookieDir)); err != nil {
+		return fmt.Errorf("data directory %s: %w", r.options.Dir, err)
+	}
+	if err := r.openBookie(ctx); err != nil {
+		return err
+	}
+	r.keepTally(ctx, bookieID)
+	return nil
 }
 
 func (r *Region) openBookie(ctx context.Context) error {

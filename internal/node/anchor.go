@@ -1,10 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"parallax/bookie"
 	"parallax/internal/fault"
@@ -46,10 +50,39 @@ func (p *parts) checkFounding(ctx context.Context, meta topology.Store) error {
 // anchor ties the process to the region that it has just read, and reads its last restore.
 func (p *parts) anchor(ctx context.Context, meta topology.Store, region topology.Region) (err error) {
 	if store, shared := meta.(*consul.Store); shared && p.fail != nil {
-		store.Anchor(region, p.fail)
+		if err := store.Anchor(ctx, region, p.fail); err != nil {
+			return err
+		}
 	}
 	p.restored, _, err = topology.ReadRestoration(ctx, meta)
+	return cmp.Or(err, p.restored.CheckCurrent())
+}
+
+// openTally refuses metadata that is older than a bookie's directories. It comes before opening them.
+func (p *parts) openTally(ctx context.Context, meta topology.Store, region topology.Region, formats *topology.Gate, dirs ...string) (err error) {
+	p.tally, err = bookie.OpenTally(ctx, bookie.TallyOptions{
+		Meta: meta, Region: region, Formats: formats, FS: vfs.Default, Dirs: dirs, Log: p.log,
+		Rewound: func(ctx context.Context, evidence string) error {
+			told := topology.MarkRewound(ctx, meta, evidence)
+			if store, shared := meta.(*consul.Store); shared && told == nil {
+				told = store.Evict(ctx)
+			}
+			if told != nil && !errors.Is(told, topology.ErrRewound) {
+				p.log.Warn("cannot tell the region's other processes that its metadata has gone back", "error", told)
+			}
+			err := topology.Restoration{Rewound: evidence}.CheckCurrent()
+			p.fail(err)
+			return err
+		},
+	})
 	return err
+}
+
+// keepTally comes after opening the directories, and so ends before they are closed.
+func (p *parts) keepTally(ctx context.Context, id string) {
+	tally := p.tally
+	tally.Raise(ctx, id)
+	p.spawn(ctx, func(ctx context.Context) { tally.Run(ctx, id) })
 }
 
 // founded returns the region under the identity that it was founded with, which its objects' keys have.

@@ -66,10 +66,14 @@ func StartBookie(ctx context.Context, o Options, replaceLost bool) (*Node, error
 // diskOptions lacks a directory and a region.
 func (p *parts) diskOptions() bookie.Options {
 	c := p.options.Config
-	return bookie.Options{
+	o := bookie.Options{
 		FS: vfs.Default, SegmentSize: c.SegmentSize, MinFreeBytes: c.MinFreeBytes, CompactionBytesPerSecond: c.CompactionBytesPerSecond,
 		UsageThreshold: c.DiskThreshold, UsageLowWater: c.DiskLowWater, Restored: p.restored, Log: p.log,
 	}
+	if p.tally != nil {
+		o.Changed = p.tally.Note
+	}
+	return o
 }
 
 func (b *Bookie) reachRegion(ctx context.Context) error {
@@ -131,9 +135,12 @@ func (b *Bookie) awaitSetup(ctx context.Context) error {
 
 func (b *Bookie) join(ctx context.Context) error {
 	c := b.options.Config
-	region, _, err := b.enterRegion(ctx, b.meta)
+	region, formats, err := b.enterRegion(ctx, b.meta)
 	if err == nil && b.restored.Stage == topology.StageLoading {
 		err = b.restored.CheckFinished()
+	}
+	if err == nil {
+		err = b.openTally(ctx, b.meta, region, formats, c.BookieDirs...)
 	}
 	if err != nil {
 		return err
@@ -141,6 +148,7 @@ func (b *Bookie) join(ctx context.Context) error {
 	server, err := remote.Start(ctx, remote.Options{
 		Meta: b.meta, Region: region, Name: b.Name, Address: b.Address, Rack: c.Rack, Zone: c.Zone, Build: b.build(),
 		Dirs: c.BookieDirs, ReplaceLost: b.replaceLost, Disk: b.diskOptions(), Trust: b.toBookies(), Limits: b.limits, Log: b.log,
+		MayDelete: b.tally.Check,
 	})
 	if err != nil {
 		return err
@@ -153,6 +161,7 @@ func (b *Bookie) join(ctx context.Context) error {
 		b.web.enter(bookieWeb, because(errStopping))
 		return server.Close(ctx)
 	})
+	b.keepTally(ctx, b.ID)
 	b.measure(server)
 	b.web.enter(bookieWeb, server.Ready)
 	b.warnIfExposed(config.Bookie)

@@ -15,6 +15,7 @@ import (
 	"parallax/ledger/topiclog"
 	"parallax/ledger/upkeep"
 	"parallax/topology"
+	"parallax/topology/consul"
 )
 
 // objectStore returns the store that the settings name, or nil. It does no I/O.
@@ -64,6 +65,9 @@ func (r *Region) openTier(ctx context.Context) (o topiclog.OffloadOptions, err e
 	r.spawn(ctx, func(ctx context.Context) { current.follow(ctx, r.meta) })
 	collector := upkeep.NewObjectCollector(r.meta, tier, r.log)
 	r.objects = collector
+	if _, shared := r.meta.(*consul.Store); shared { // a region in one process has asked its bookie at the start
+		collector.Bookies = r.bookies
+	}
 	r.spawn(ctx, func(ctx context.Context) { collector.Run(ctx, c.CollectInterval) })
 	r.log.Info("tiered storage is on", "location", tier.Location())
 	return topiclog.OffloadOptions{Tier: tier, Policy: r.offloadPolicy, Workers: c.Threads, Released: collector.Kick}, nil

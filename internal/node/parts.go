@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"parallax/bookie"
 	"parallax/internal/auditlog"
 	"parallax/internal/limits"
 	"parallax/internal/telemetry/export"
@@ -36,6 +37,7 @@ type parts struct {
 
 	waitedForConsul bool
 	restored        topology.Restoration // as enterRegion read it
+	tally           *bookie.Tally        // nil without a bookie, and in a restore
 	// openWeb sets these three. closeWeb may be called again.
 	exporter  *export.Exporter
 	closeWeb  step

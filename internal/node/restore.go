@@ -61,15 +61,27 @@ func Restore(ctx context.Context, o Options, asked RestoreOptions) (*restore.Rep
 	return report, errors.Join(err, r.unwind(ctx))
 }
 
-func (r *restorer) run(ctx context.Context) (*restore.Report, error) {
-	open := r.openShared
-	if r.options.Dir != "" {
-		open = r.openDirectory
+// ReadStore takes a backup of the metadata that Restore would replace, with no broker's help.
+func ReadStore(ctx context.Context, o Options) (b *backup.Backup, err error) {
+	r := &restorer{Region: &Region{parts: newParts(o)}, asked: RestoreOptions{DryRun: true}}
+	if err = r.open(ctx); err == nil {
+		b, err = backup.Take(ctx, r.meta, o.Version)
 	}
+	return b, errors.Join(err, r.unwind(ctx))
+}
+
+func (r *restorer) open(ctx context.Context) error {
+	if r.options.Dir != "" {
+		return r.openDirectory(ctx)
+	}
+	return r.openShared(ctx)
+}
+
+func (r *restorer) run(ctx context.Context) (*restore.Report, error) {
 	if err := errors.Join(r.openCertificates(), r.openSecurity()); err != nil {
 		return nil, err
 	}
-	if err := open(ctx); err != nil {
+	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
 	attempt, err := restore.Prepare(ctx, r.meta, r.asked.Backup, r.asked.Options)

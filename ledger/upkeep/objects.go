@@ -10,8 +10,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"parallax/bookie"
+	"parallax/ledger"
 	"parallax/ledger/offload"
 	"parallax/ledger/topiclog"
 	"parallax/topology"
@@ -25,6 +28,8 @@ const (
 	maxFolders = 256
 	// giveUpAfter failed deletions end a pass, as the store is probably down.
 	giveUpAfter = 3
+	// vouchTimeout bounds asking the bookies, each of which reads the metadata.
+	vouchTimeout = 15 * time.Second
 )
 
 // everywhere is the folder that holds all others.
@@ -39,6 +44,9 @@ const everywhere = ""
 // a record that cannot be read, a restore's hold, or metadata that is no longer
 // the region's. Any number may run at once.
 type ObjectCollector struct {
+	// Bookies, if set before the first pass, must vouch for the records before anything is deleted.
+	Bookies ledger.Bookies
+
 	meta   topology.Store
 	tier   *offload.Tier
 	log    *slog.Logger
@@ -131,6 +139,9 @@ func (c *ObjectCollector) collect(ctx context.Context, folders []string) (held b
 	if err != nil || len(orphans) == 0 {
 		return false, err
 	}
+	if err := c.askBookies(ctx); err != nil {
+		return false, err
+	}
 	if held, err = topology.CollectionHeld(ctx, c.meta); held || err != nil {
 		return held, err
 	}
@@ -170,6 +181,34 @@ func (c *ObjectCollector) orphans(ctx context.Context, folders []string) ([]offl
 		verified, isNamed := named[offload.Attempt(item.Key)]
 		return isNamed && (item.Upload == "" || !verified)
 	}), nil
+}
+
+// askBookies finds out records that were put back from an older copy, even before any
+// bookie has started on them. A bookie checks its bookie.Tally before a deletion, so
+// most must carry out one of nothing. One that finds the records old holds collection.
+func (c *ObjectCollector) askBookies(ctx context.Context) error {
+	if c.Bookies == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, vouchTimeout)
+	defer cancel()
+	found := takeCensus(ctx, c.Bookies, c.Bookies.Members())
+	var vouched atomic.Int64
+	var asking sync.WaitGroup
+	for id, f := range found {
+		if client, err := c.Bookies.Client(id); err == nil && f.Answers {
+			asking.Go(func() {
+				if client.Delete(ctx, nil) == nil {
+					vouched.Add(1)
+				}
+			})
+		}
+	}
+	asking.Wait()
+	if n, all := int(vouched.Load()), found.count(func(f finding) bool { return f.standing != bookie.Lost }); 2*n <= all {
+		return fmt.Errorf("keep every object: only %d of %d bookies confirm that the metadata is current", n, all)
+	}
+	return nil
 }
 
 // checkRegion finds out a store that was wiped under this broker: it answers, and has no topics.

@@ -28,14 +28,32 @@ var ErrBereft = errors.New("the region's metadata is gone from Consul")
 
 type anchor struct {
 	region     topology.Region
+	index      uint64 // that it gave anchoredKey
 	superseded func(error)
 	logged     bool // that the region has gone, once its key says so; only checkAnchor uses it
 }
 
 // Anchor ties the store to the region that it holds now. superseded is called,
-// perhaps many times, once a restore has replaced that region. It must not block.
-func (s *Store) Anchor(region topology.Region, superseded func(error)) {
-	s.anchor.Store(&anchor{region: region, superseded: superseded})
+// perhaps many times, once a restore or an older copy has replaced that region. It must not block.
+func (s *Store) Anchor(ctx context.Context, region topology.Region, superseded func(error)) error {
+	index, err := s.apply(ctx, &api.TxnOp{KV: &api.KVTxnOp{Verb: api.KVSet, Key: s.root + anchoredKey, Flags: nonce()}})
+	if err == nil {
+		s.writer.witnessed.Store(0) // that may have been in a Consul that was wiped before the region's founding
+		s.anchor.Store(&anchor{region: region, index: index, superseded: superseded})
+	}
+	return err
+}
+
+// apply sends a transaction past the writer, and returns its index.
+func (s *Store) apply(ctx context.Context, txn ...*api.TxnOp) (uint64, error) {
+	reply, _, err := s.writer.transact(ctx, txn)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(reply.Errors) > 0:
+		return 0, refusal(reply.Errors[0])
+	}
+	return indexOf(reply), nil
 }
 
 // readAnchored is read for a transaction that must see the store's region.
@@ -46,12 +64,14 @@ func (s *Store) readAnchored(ctx context.Context, txn api.TxnOps) (*api.TxnRespo
 	own := len(txn)
 	txn = append(slices.Clip(txn), &api.TxnOp{KV: &api.KVTxnOp{Verb: api.KVGet, Key: s.writer.witness}})
 	for {
+		witnessed := s.writer.witnessed.Load()
 		reply, err := s.read(ctx, txn)
 		if err != nil {
 			return nil, err
 		}
 		i := slices.IndexFunc(reply.Errors, func(e *api.TxnError) bool { return e.OpIndex == own })
 		switch {
+		case slices.ContainsFunc(reply.Results, func(r *api.TxnResult) bool { return r.KV.Key == s.writer.witness && r.KV.ModifyIndex < witnessed }):
 		case i < 0:
 			reply.Results = slices.DeleteFunc(reply.Results, func(r *api.TxnResult) bool { return r.KV.Key == s.writer.witness })
 			return reply, nil
@@ -75,40 +95,36 @@ func (s *Store) reattach(ctx context.Context) (index uint64, err error) {
 			}
 			txn = append(txn, translate(s.root, "", []topology.Op{topology.Check(topology.RegionKey, version)})...)
 		}
-		reply, _, err := s.writer.transact(ctx, txn)
-		switch {
-		case err != nil:
-			return err
-		case len(reply.Errors) > 0:
-			return refusal(reply.Errors[0])
-		}
-		index = indexOf(reply)
-		return nil
+		index, err = s.apply(ctx, txn...)
+		return err
 	})
 	return index, err
 }
 
-// checkRegion returns the version of the region's record, if that is still the anchor's.
+// checkRegion returns the version of the region's record, if that is still the anchor's and has not gone back.
 func (s *Store) checkRegion(ctx context.Context, a *anchor) (topology.Version, error) {
-	found, err := s.tree(ctx, s.read, topology.RegionKey, topology.RestorationKey)
+	witnessed := s.writer.witnessed.Load()
+	found, err := s.tree(ctx, s.read, topology.RegionKey, topology.RestorationKey, anchoredKey, strings.TrimPrefix(s.writer.witness, s.root))
 	if err != nil {
 		return 0, err
 	}
-	var stored topology.Record
-	restored := false
+	var stored, restored topology.Record
 	for _, pair := range found {
 		if r := s.record(pair); r.Key == topology.RegionKey {
 			stored = r
 		} else if r.Key == topology.RestorationKey {
-			restored = true
+			restored = r
 		}
 	}
 	region, _, err := topology.DecodeRegion(stored)
-	if err != nil || region == a.region {
-		return stored.Version, err
+	if err != nil {
+		return 0, err
+	}
+	if region == a.region {
+		return stored.Version, s.endRewound(ctx, a, stored, restored, s.fallen(found, a, witnessed))
 	}
 	s.bereft.Store(true)
-	if restored {
+	if restored.Version != 0 {
 		err = fault.New(fault.Unavailable, "%w: a restore has replaced it, and this process must be started again", ErrBereft)
 		a.superseded(err)
 		return 0, err
@@ -157,9 +173,10 @@ func (s *Store) Bereft(ctx context.Context) (processes []string, err error) {
 
 // Evict makes every anchored store look at the region's record before its next read or write.
 func (s *Store) Evict(ctx context.Context) error {
-	reply, _, err := s.writer.transact(ctx, api.TxnOps{{KV: &api.KVTxnOp{Verb: api.KVDeleteTree, Key: s.root + witnessPrefix}}})
-	if err == nil && len(reply.Errors) > 0 {
-		err = refusal(reply.Errors[0])
-	}
+	_, err := s.apply(ctx, s.eviction())
 	return err
+}
+
+func (s *Store) eviction() *api.TxnOp {
+	return &api.TxnOp{KV: &api.KVTxnOp{Verb: api.KVDeleteTree, Key: s.root + witnessPrefix}}
 }

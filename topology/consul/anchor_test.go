@@ -18,7 +18,7 @@ func testAnchor(t *testing.T, server *consultest.Server) {
 	region, err := topology.InitRegion(ctx, s, o.Cluster)
 	require.NoError(t, err)
 	var superseded atomic.Bool
-	s.Anchor(region, func(error) { superseded.Store(true) })
+	require.NoError(t, s.Anchor(ctx, region, func(error) { superseded.Store(true) }))
 	version := commit(t, s, topology.Put("topic", []byte("ours"), 0))
 	watch := s.Watch(ctx, "topic")
 	awaitLen(t, watch, 1)

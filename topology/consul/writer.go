@@ -34,6 +34,8 @@ type writer struct {
 	witness string
 	// reattach writes the witness whatever it holds, and returns its index.
 	reattach func(context.Context) (uint64, error)
+	// witnessed is the index that the last commit gave the witness.
+	witnessed atomic.Uint64
 
 	// Only run uses these, once it has started and until it has ended.
 	index   uint64    // of the witness as last seen; 0 if it was never written
@@ -114,6 +116,7 @@ func (w *writer) send(life context.Context, g *group) (again []*commit) {
 		return w.refused(g, reply.Errors)
 	case err == nil && witnessed:
 		w.index = indexOf(reply)
+		w.witnessed.Store(w.index)
 		return finish(w.index, nil)
 	case err == nil:
 		return finish(indexOf(reply), nil)
@@ -126,6 +129,7 @@ func (w *writer) send(life context.Context, g *group) (again []*commit) {
 	case !settled:
 		return finish(0, unknown(err))
 	case applied:
+		w.witnessed.Store(w.index)
 		return finish(w.index, nil)
 	case statusOf(err) != 0: // Consul itself failed it, and might do so for ever
 		return finish(0, err)
