@@ -16,7 +16,8 @@ import (
 // Schemas is the region's schemas as replication sees them.
 type Schemas interface {
 	// Export returns a version, even a deleted one, and its place in the topic's
-	// history. A number that names none is a fault.NotFound.
+	// history. A number that names none is a fault.NotFound. The link waits out any
+	// other error, such as that of a version which a restore has lost.
 	Export(ctx context.Context, topic names.Topic, version int64) (*pb.Schema, *pb.SchemaLineage, error)
 }
 

@@ -152,3 +152,36 @@ func TestCopiesThatNameNoSchemaCanBeReadWithOne(t *testing.T) {
 		require.ErrorContains(t, subscribe("west"), "in use without a schema")
 	})
 }
+
+func TestLostSchemaHoldsTheLinkUntilItIsUploadedOrGivenUp(t *testing.T) {
+	inWorld(t, setup{}, func(t *testing.T, w *world) {
+		var named schema.Named
+		named.Note(orders, 0)
+		named.Note(orders, 1)
+		_, err := named.SetAside(t.Context(), w.regions["west"].Meta)
+		require.NoError(t, err)
+		text := `{"type":"record","name":"Order","fields":[{"name":"a","type":"int","default":null}]}`
+		before, givenUp := brokertest.Message{Text: "before"}, brokertest.Message{Text: "given up"}
+		w.regions["west"].Publish(orders, before,
+			brokertest.Message{Text: text, SchemaVersion: wire.EncodeSchemaVersion(0)},
+			brokertest.Message{Text: givenUp.Text, SchemaVersion: wire.EncodeSchemaVersion(1)})
+		requireWaiting := func(version int) {
+			t.Helper()
+			w.settle()
+			link := w.link("west", "east")
+			require.Equal(t, replicator.Stalled, link.State)
+			require.Contains(t, link.Reason, fmt.Sprintf("schema version %d of %s was lost in a restore", version, schema.Name(orders)))
+		}
+		requireWaiting(0)
+		w.requireDecodable("east", before)
+
+		uploaded := w.writtenIn("west", "a", "int")
+		requireWaiting(1)
+		w.requireDecodable("east", before, uploaded)
+
+		w.deleteSchema("west")
+		w.settle()
+		require.Equal(t, replicator.Replicating, w.link("west", "east").State)
+		require.Len(t, w.regions["east"].Read(orders), 3)
+	})
+}

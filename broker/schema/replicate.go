@@ -11,10 +11,15 @@ import (
 )
 
 // Export returns a version, retired or not, as a link presents it to its peer.
-// The caller fills in the lineage's destination.
+// The caller fills in the lineage's destination. A lost version may yet come
+// back, so it is a fault.Precondition, and no fault.NotFound.
 func (r *Registry) Export(ctx context.Context, t names.Topic, number int64) (*pb.Schema, *pb.SchemaLineage, error) {
 	s := subjectOf(t)
 	h, v, err := r.locate(ctx, s, number)
+	if fault.KindOf(err) == fault.NotFound && slices.Contains(h.Lost, number) {
+		err = fault.New(fault.Precondition, "schema version %d of %s was lost in a restore, and its messages wait for it: "+
+			"bring it back with `parallax admin schemas upload`, or give it up with `parallax admin schemas delete -f`", number, s)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
