@@ -144,6 +144,9 @@ func (b *Broker) chooseDeletion(ctx context.Context, r Restore) (*deletion, erro
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
+		if off := b.Formats().Require(topology.Level2, "keeping deleted topics"); off != nil {
+			return nil, fault.New(fault.NotFound, "%s cannot be restored: %w", r.Topic, off)
+		}
 		return nil, which.errNone()
 	case len(found) == 1:
 		return found[0], nil

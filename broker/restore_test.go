@@ -7,8 +7,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"parallax/broker"
+	"parallax/broker/brokertest"
 	"parallax/broker/subscription"
+	"parallax/internal/fault"
 	"parallax/internal/names"
+	"parallax/ledger/topiclog"
+	"parallax/topology"
 )
 
 func TestUndoSpansBrokersSplitsAndTakeovers(t *testing.T) {
@@ -34,4 +38,11 @@ func TestUndoSpansBrokersSplitsAndTakeovers(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, undone, 16)
 	r.requireBacklog(16)
+}
+
+func TestARestoreBeforeFinalisingSaysWhyNothingIsKept(t *testing.T) {
+	r := brokertest.Start(t, brokertest.Options{Logs: topiclog.Options{Formats: topology.NewGate(topology.Level1)}})
+	_, err := r.Broker.RestoreTopic(t.Context(), broker.Restore{Topic: names.Topic{Domain: names.Persistent, Namespace: names.Default, Local: "gone"}})
+	require.Equal(t, fault.NotFound, fault.KindOf(err))
+	require.ErrorContains(t, err, topology.FinalizeCommand)
 }

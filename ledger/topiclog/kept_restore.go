@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -159,6 +161,9 @@ func (s *Store) move(ctx context.Context, l keptLog, to string) (record, []topol
 		}
 	}
 	r.FirstPage, r.NextPage = r.FirstPage+pages, r.NextPage+pages
+	if err := s.clearPagesAhead(ctx, to, r, topology.Check(l.stored.Key, l.stored.Version)); err != nil {
+		return r, nil, err
+	}
 
 	back, err := s.meta.Get(ctx, movedKey(to, r.Incarnation))
 	if back.Version != 0 {
@@ -166,4 +171,23 @@ func (s *Store) move(ctx context.Context, l keptLog, to string) (record, []topol
 	}
 	f := forwarding{Incarnation: r.Incarnation, To: to, Last: slices.Max(append(l.chain.ids(), 0))}
 	return r, append(ops, movedFormat.Put(movedKey(from, r.Incarnation), f, 0)), err
+}
+
+// clearPagesAhead deletes the copies that a failed move to the same key has left
+// where r's later pages will go. The guard is as for overwrite.
+func (s *Store) clearPagesAhead(ctx context.Context, key string, r record, guard topology.Op) error {
+	prefix := strings.TrimSuffix(pageKey(key, r.Incarnation, 0), "0")
+	pages, err := s.meta.List(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	for _, page := range pages {
+		if n, err := strconv.Atoi(strings.TrimPrefix(page.Key, prefix)); err != nil || n < r.NextPage {
+			continue
+		}
+		if _, err := s.meta.Commit(ctx, topology.Delete(page.Key, page.Version), guard); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -108,3 +108,21 @@ func TestNoOtherDeletionUnderItsIDChangesAKeptLogsCursors(t *testing.T) {
 		})
 	})
 }
+
+func TestPagesOfAFailedRestoreAreNotInALaterOnesWay(t *testing.T) {
+	const twoPages, trimmed, more = 165, 70, 64
+	withTier(t, onDemand, func(r *tiered) {
+		b, other := r.broker().add(twoPages), logtest.Topic("other")
+		k := b.keep()
+		require.Error(r, b.bundle.Restore(r.Context(), k, other, unrevised, topology.Check("absent", 1)))
+
+		// The log has one page fewer by the next attempt, and then needs another.
+		b.restore(k, topic)
+		spent, err := b.store.Kept(r.Context(), names.Default)
+		require.NoError(r, err)
+		require.NoError(r, b.store.Tidy(r.Context(), spent[0]))
+		ackBelow(b.Cursors()[0], trimmed*perLedger)
+		b.restore(b.after(0).keep(), other)
+		require.Len(r, requireIntact(r, b.add(more).Log), (twoPages-trimmed+more)*perLedger)
+	})
+}
