@@ -270,6 +270,6 @@ linters:
           deny: *upwards
         leaves:
           list-mode: lax
-          files: ["!$test", "${base-path}/internal/{ackset,entry,fault,names,otlptest,telemetry,theme,units}/**"]
+          files: ["!$test", "${base-path}/internal/{ackset,advice,entry,fault,names,otlptest,telemetry,theme,units}/**"]
           deny: *upwards
           allow: [parallax/internal/ackset, parallax/internal/entry, parallax/internal/fault, parallax/internal/names, parallax/internal/telemetry]

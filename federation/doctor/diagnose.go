@@ -173,7 +173,7 @@ func (d *diagnosis) checkPath(p Path) {
 	if p.Web.OK && !p.Registered && p.Pulsar == nil {
 		d.add(Warning, Registration, pair,
 			fmt.Sprintf("%s has registered %s, but not the other way round, so they share no configuration and nothing comes back", p.From, p.To),
-			fmt.Sprintf("Run `parallax admin clusters join %s` in %s.", p.Web.Address, p.From))
+			fmt.Sprintf("Run `parallax admin clusters join %s --region %s`.", p.Web.Address, p.From))
 	}
 	d.checkClock(p)
 }

@@ -12,7 +12,7 @@ import (
 // checkFlaw explains a probe that reached its address, and was not trusted or did not trust.
 func (d *diagnosis) checkFlaw(p Path, probe Probe) {
 	pair := []string{p.From, p.To}
-	update := fmt.Sprintf("In %s, run `parallax admin clusters update %s", p.From, p.To)
+	update := fmt.Sprintf("Run `parallax admin --region %s clusters update %s", p.From, p.To)
 	text := fmt.Sprintf("%s does not accept the certificate of %s at %s: %s", p.From, p.To, probe.Address, probe.Error)
 	switch probe.Flaw {
 	case Untrusted:
@@ -23,7 +23,7 @@ func (d *diagnosis) checkFlaw(p Path, probe Probe) {
 		d.add(Problem, Certificates, pair, text, fmt.Sprintf("Replace the file in %s, which needs no restart. If it is in date, check the clock of %s.", p.To, p.From))
 	case Handshake:
 		d.add(Problem, Certificates, pair, fmt.Sprintf("TLS fails from %s to %s at %s: %s", p.From, p.To, probe.Address, probe.Error),
-			"Check that the port is a TLS one. If it asks for a client certificate: "+update+" --tls-certificate-filepath FILE --tls-key-filepath FILE`.")
+			"Check that the port is a TLS one. "+update+" --tls-certificate-filepath FILE --tls-key-filepath FILE` if it asks for a client certificate.")
 	case Refused:
 		d.add(Problem, Credentials, pair, fmt.Sprintf("%s does not accept the credentials of %s: %s", p.To, p.From, probe.Error),
 			update+" --auth-plugin token --auth-parameters token:TOKEN` with a token that "+p.To+" has issued.")
@@ -36,7 +36,7 @@ func (d *diagnosis) checkFlaw(p Path, probe Probe) {
 			return // checkRoles says it
 		}
 		d.add(Problem, Roles, pair, fmt.Sprintf("%s authenticates in %s as %q, which is not the role trusted as it there", p.From, p.To, p.Role),
-			fmt.Sprintf("If that role is right, run `parallax admin clusters update %s --role %s` in %s. If not, give %[1]s other credentials for %[3]s.",
+			fmt.Sprintf("If that role is right, run `parallax admin clusters update %s --role %s --region %s`. If not, give %[1]s other credentials for %[3]s.",
 				p.From, cmp.Or(p.Role, "ROLE"), p.To))
 	case Withheld:
 		d.add(Problem, Credentials, pair, probe.Error, "Until then nothing goes from "+p.From+" to "+p.To+" that way.")
@@ -53,13 +53,13 @@ func (d *diagnosis) checkRoles(region string) {
 		}
 		back, _ := d.path(peer, region)
 		d.add(Problem, Roles, []string{region, peer}, fmt.Sprintf("the record of %s in %s has no role, so %[2]s refuses its messages and calls", peer, region),
-			fmt.Sprintf("In %s, run `parallax admin clusters update %s --role %s`.", region, peer, cmp.Or(back.Role, "ROLE")))
+			fmt.Sprintf("Run `parallax admin --region %s clusters update %s --role %s`.", region, peer, cmp.Or(back.Role, "ROLE")))
 	}
 	for _, role := range slices.Sorted(maps.Keys(holders)) {
 		if peers := holders[role]; len(peers) > 1 {
 			d.add(Warning, Roles, append([]string{region}, peers...),
 				fmt.Sprintf("%s trusts the one role %q as %s, so each can pass for the other", region, role, strings.Join(peers, " and ")),
-				fmt.Sprintf("Give each credentials of its own, and name their roles in %s with `parallax admin clusters update NAME --role ROLE`.", region))
+				fmt.Sprintf("Give each credentials of its own, and name their roles with `parallax admin clusters update NAME --role ROLE --region %s`.", region))
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (d *diagnosis) checkLapses(region string) {
 	for _, p := range own.Paths {
 		for _, l := range p.Presents {
 			report(l, fmt.Sprintf("which %s presents to %s", region, p.To),
-				fmt.Sprintf("Replace its file, or give another with `parallax admin clusters update %s` in %s.", p.To, region))
+				fmt.Sprintf("Replace its file, or give another with `parallax admin clusters update %s --region %s`.", p.To, region))
 		}
 	}
 }

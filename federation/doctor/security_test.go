@@ -58,7 +58,7 @@ func TestDiagnoseTrust(t *testing.T) {
 		"untrusted":  {path: flawed(Untrusted), want: Certificates, remedy: "clusters update east --trust-cert"},
 		"misnamed":   {path: flawed(Misnamed), want: Certificates, remedy: "for that host"},
 		"refused":    {path: flawed(Refused), want: Credentials, remedy: "--auth-parameters"},
-		"wrong role": {path: flawed(WrongRole), roles: map[string]string{"west": "other"}, want: Roles, remedy: "update west --role r-west` in east"},
+		"wrong role": {path: flawed(WrongRole), roles: map[string]string{"west": "other"}, want: Roles, remedy: "update west --role r-west --region east`"},
 		"no role":    {path: flawed(WrongRole), roles: map[string]string{"west": ""}, want: Roles, remedy: "update west --role r-west"},
 		"shared":     {path: func(*Path) {}, roles: map[string]string{"west": "r", "north": "r"}, want: Roles, remedy: "of its own"},
 		"token":      {path: func(p *Path) { p.Presents = []Lapse{{Token: true}} }, want: Credentials, remedy: "clusters update east"},

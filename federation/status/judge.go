@@ -9,6 +9,7 @@ import (
 
 	"parallax/federation"
 	"parallax/federation/status/tally"
+	"parallax/internal/advice"
 )
 
 // verdict is a Report in the making.
@@ -85,17 +86,9 @@ func (v *verdict) conflicts() {
 	}
 	if most.Details != nil {
 		v.Conflicts = Conflicts{most.Conflicts, append(v.Conflicts.Newest, v.answered(most.Name).NewestConflicts...)}
-		v.note("The configuration has %s, where one region's edit overruled another's: see `parallax admin conflicts`%s.",
-			plural(most.Conflicts, "conflict"), v.askIn(most.Name))
+		v.note("The configuration has %s, where one region's edit overruled another's: see %s.",
+			plural(most.Conflicts, "conflict"), advice.In(most.Name, "`parallax admin conflicts`"))
 	}
-}
-
-// askIn completes advice to run a command, if that is for another region than the one asked.
-func (v *verdict) askIn(region string) string {
-	if region == v.Asked {
-		return ""
-	}
-	return " in " + region
 }
 
 func (v *verdict) summary() string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"parallax/federation/upgrade"
+	"parallax/internal/advice"
 )
 
 // builds notes an upgrade that is under way, which is no fault.
@@ -15,7 +16,7 @@ func (v *verdict) builds(r Region) {
 	case u.Phase == upgrade.Unreadable:
 		v.raise(Problem{KindBuild, Degraded, r.Name, "", u.Summary, "Stop each at once, and start it with the new build"})
 	default:
-		v.note("%s.", u.Summary)
+		v.note("%s.", advice.In(r.Name, u.Summary))
 	}
 }
 

@@ -22,7 +22,7 @@ func TestAnUpgradeIsNotedAndIsNoFault(t *testing.T) {
 		"alike":       {runs("east", 2, today), Healthy, nil},
 		"old":         {nil, Healthy, []string{"east answers from an old build that tells no format level; west runs 2.0 at format level 2"}},
 		"mixed":       {runs("east", 1, topology.Build{}), Healthy, []string{"east runs a mix of builds", "The regions differ"}},
-		"unfinalised": {runs("east", 1, today), Healthy, []string{topology.FinalizeCommand, "east runs 2.0 at format level 1; west"}},
+		"unfinalised": {runs("east", 1, today), Healthy, []string{topology.FinalizeCommand + " --region east`", "east runs 2.0 at format level 1; west"}},
 		"left behind": {runs("east", 2, topology.Build{}), Degraded, []string{"The regions differ"}},
 	} {
 		found, west, east := pair()

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"parallax/internal/advice"
 )
 
 // diskAlarm is the time to a full disk, in seconds, below which a region is degraded.
@@ -33,7 +35,7 @@ func (v *verdict) region(name string) Region {
 	if since := f.snapshot.HeldSince; !since.IsZero() {
 		v.raise(Problem{KindHeld, Degraded, name, "",
 			fmt.Sprintf("%s frees no storage, since its metadata was restored at %s", name, since.UTC().Format(time.RFC3339)),
-			"Check its topics, see what would go with `parallax admin metadata collect --dry-run`, and then run that without --dry-run"})
+			advice.In(name, "Check its topics, see what would go with `parallax admin metadata collect --dry-run`, and then run that without --dry-run")})
 	}
 	if f.snapshot.Retiring {
 		v.raise(Problem{KindRetiring, Degraded, name, "", name + " is being retired, and refuses producers",
@@ -41,7 +43,7 @@ func (v *verdict) region(name string) Region {
 	}
 	if f.snapshot.Retired {
 		v.raise(Problem{KindRetiring, Degraded, name, "", name + " was retired, so the other regions refuse it",
-			"Stop it once its consumers have finished, or bring it back with `parallax admin clusters join`"})
+			advice.In(name, "Stop it once its consumers have finished, or bring it back with `parallax admin clusters join URL`")})
 	}
 	v.builds(r)
 	v.brokers(r)
@@ -99,7 +101,7 @@ func (v *verdict) brokers(r Region) {
 			r.BrokersUp++
 		default:
 			v.raise(Problem{KindBrokers, Degraded, r.Name, "", fmt.Sprintf("broker %s of %s takes no messages: %s", b.Name, r.Name, b.NotReady),
-				"See its log, and `parallax admin bookies list`" + v.askIn(r.Name)})
+				advice.In(r.Name, "See its log, and `parallax admin bookies list`")})
 		}
 	}
 	if len(silent) > 0 {
@@ -116,7 +118,7 @@ func (v *verdict) brokers(r Region) {
 }
 
 func (v *verdict) bookies(r Region) {
-	advice := "See `parallax admin bookies list`" + v.askIn(r.Name)
+	see := advice.In(r.Name, "See `parallax admin bookies list`")
 	var down []string
 	for _, b := range r.Bookies {
 		switch {
@@ -125,11 +127,11 @@ func (v *verdict) bookies(r Region) {
 		case b.ReadOnly == "":
 			r.BookiesUp++
 		default:
-			v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("bookie %s of %s is read-only: %s", b.Name, r.Name, b.ReadOnly), advice})
+			v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("bookie %s of %s is read-only: %s", b.Name, r.Name, b.ReadOnly), see})
 		}
 	}
 	if len(down) > 0 {
-		v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("%s has %s down: %s", r.Name, plural(len(down), "bookie"), few(down)), advice})
+		v.raise(Problem{KindBookies, Degraded, r.Name, "", fmt.Sprintf("%s has %s down: %s", r.Name, plural(len(down), "bookie"), few(down)), see})
 	}
 }
 
@@ -168,7 +170,7 @@ func (v *verdict) misaddressed(from, to, reason string) {
 		text += ", and it is wrong in " + few(others) + " too"
 	}
 	v.raise(Problem{KindMisaddressed, Degraded, from, to, text,
-		fmt.Sprintf("Correct it with `parallax admin clusters update %s`%s, or delete that cluster", to, v.askIn(from))})
+		advice.In(from, fmt.Sprintf("Correct it with `parallax admin clusters update %s`, or delete that cluster", to))})
 }
 
 // contacts judges the addresses that a region has for its peers, whether or not a topic uses them.

@@ -52,7 +52,7 @@ func TestJudgements(t *testing.T) {
 		"a silent broker":    {func(w, _ *snapshot) { w.Survey.Brokers[0].Silent = true }, Unknown, Unknown, "west has no answer from broker b1"},
 		"an unserved bundle": {func(w, _ *snapshot) { w.Survey.Unserved = 1 }, Unknown, Unknown, "1 bundle that no broker serves"},
 		"topics not loaded":  {func(w, _ *snapshot) { w.Survey.NotLoaded = 2 }, Unknown, Unknown, "west has not loaded 2 topics"},
-		"a bookie down":      {func(_, e *snapshot) { e.Bookies[0].Live = false }, Degraded, Healthy, "east has 1 bookie down: k1. See `parallax admin bookies list` in east."},
+		"a bookie down":      {func(_, e *snapshot) { e.Bookies[0].Live = false }, Degraded, Healthy, "east has 1 bookie down: k1. See `parallax admin bookies list --region east`."},
 		"half retired":       {func(_, e *snapshot) { e.Retiring = true }, Degraded, Healthy, "east is being retired, and refuses producers"},
 		"retired":            {func(w, _ *snapshot) { w.Retired = true }, Degraded, Healthy, "west was retired, so the other regions refuse it. Stop it"},
 		"no metadata":        {func(w, _ *snapshot) { w.Metadata = "no leader" }, Degraded, Healthy, "metadata store: no leader"},

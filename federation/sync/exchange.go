@@ -36,7 +36,7 @@ func (l *link) exchange(ctx context.Context, e effort) error {
 	// Or its records would still come in, by this region's own calls.
 	if cluster, _ := l.config.View().Cluster(l.region); cluster.Role == "" && l.calls.Checks() {
 		l.upTo = 0
-		return blocked(Refused, "the record of %s in %s has no role: run `parallax admin clusters update %[1]s --role ROLE` in %[2]s", l.region, l.config.Local())
+		return blocked(Refused, "the record of %s in %s has no role: run `parallax admin clusters update %[1]s --role ROLE --region %[2]s`", l.region, l.config.Local())
 	}
 	if e == push && l.upTo != 0 {
 		// A refusal may only mean that the peer is not what it was, which a greeting tells.

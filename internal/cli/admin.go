@@ -29,10 +29,12 @@ type call struct {
 	asJSON bool
 	// sameRegion ends each command that is printed for the user to run.
 	sameRegion string
+	// addressFlags are the same, for the commands that a region advises.
+	addressFlags []string
 }
 
 func (t *target) newCall(cmd *cobra.Command, api *restAPI) call {
-	return call{api, cmd.OutOrStdout(), cmd.ErrOrStderr(), t.asJSON, t.sameRegion()}
+	return call{api, cmd.OutOrStdout(), cmd.ErrOrStderr(), t.asJSON, t.sameRegion(), t.addressFlags()}
 }
 
 // adminAction returns a command on the one thing that its argument names, which

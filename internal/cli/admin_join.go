@@ -10,6 +10,7 @@ import (
 
 	"parallax/federation/membership"
 	"parallax/federation/sync"
+	"parallax/internal/advice"
 	"parallax/internal/auth"
 )
 
@@ -24,7 +25,7 @@ func (c call) report(result any, lines []string) error {
 		return printJSON(c.out, result)
 	}
 	for i := range lines {
-		lines[i] = printable(lines[i])
+		lines[i] = printable(advice.With(lines[i], c.addressFlags...))
 	}
 	return printLines(c.out, lines)
 }

@@ -27,7 +27,7 @@ func doctorCommand() *cobra.Command {
 		if t.asJSON {
 			err = printJSON(cmd.OutOrStdout(), report)
 		} else {
-			err = printExamination(cmd.OutOrStdout(), report)
+			err = printExamination(cmd.OutOrStdout(), report, t.aim)
 		}
 		if err == nil && report.Problems() > 0 {
 			return exitCode{exitDegraded}
@@ -48,7 +48,7 @@ It exits with 2 if it finds a problem, and with 1 if it cannot ask.`
 	return cmd
 }
 
-func printExamination(w io.Writer, r doctor.Report) error {
+func printExamination(w io.Writer, r doctor.Report, aim func(string) string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	if len(r.Paths) == 0 {
 		fmt.Fprintf(table, "%s has no other region registered.\n", printable(r.Asked))
@@ -84,7 +84,7 @@ func printExamination(w io.Writer, r doctor.Report) error {
 		fmt.Fprintf(w, "- %s\n", printable(text))
 	}
 	for _, f := range r.Findings {
-		fmt.Fprintf(w, "\n%s: %s\n  %s\n", f.Severity, printable(f.Text), printable(f.Remedy))
+		fmt.Fprintf(w, "\n%s: %s\n  %s\n", f.Severity, printable(aim(f.Text)), printable(aim(f.Remedy)))
 	}
 	_, err := fmt.Fprintf(w, "\nProblems: %d. Warnings: %d.\n", r.Problems(), len(r.Findings)-r.Problems())
 	return err

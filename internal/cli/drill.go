@@ -138,10 +138,10 @@ func (r *drillRun) run(cmd *cobra.Command, _ []string) error {
 	if r.asJSON {
 		out = cmd.ErrOrStderr()
 	}
-	line := newTimeline(out, screenOf(out))
+	line := newTimeline(out, r.screenOf(out))
 	d, err := drill.New(ctx, r.options, line.add)
 	if err != nil {
-		return err
+		return r.aimAdvice(err)
 	}
 	line.begin(r.options, d)
 	if r.dryRun {

@@ -25,11 +25,11 @@ func (r *drillRun) conclude(cmd *cobra.Command, result audit.Result, ended error
 	if r.asJSON {
 		unprinted, out = printJSON(out, result), cmd.ErrOrStderr()
 	}
-	lines := resultLines(result, screenOf(out), interrupted)
+	lines := resultLines(result, r.screenOf(out), interrupted)
 	if path != "" {
 		lines = append(lines, "", "Report: "+printable(path))
 	}
-	err := errors.Join(ended, unwritten, unprinted, printLines(out, lines))
+	err := errors.Join(r.aimAdvice(ended), unwritten, unprinted, printLines(out, lines))
 	if result.Passed || interrupted {
 		return err
 	}
@@ -157,7 +157,7 @@ func (r *drillRun) printRehearsal(cmd *cobra.Command, plan drill.Rehearsal) (err
 			lines[1] = "The drill would:"
 		}
 		for i, step := range plan.Steps {
-			lines = append(lines, screenOf(out).wrap(fmt.Sprintf("  %d. ", i+1), printable(step))...)
+			lines = append(lines, r.screenOf(out).wrap(fmt.Sprintf("  %d. ", i+1), printable(step))...)
 		}
 		err = printLines(out, slices.Concat(lines, []string{"Nothing was changed."}))
 	}

@@ -124,7 +124,7 @@ func (m *move) run(cmd *cobra.Command, args []string) error {
 	}
 	failures := m.moveAll(c, namespaces, &report)
 	if len(args) > 0 && len(failures) > 0 {
-		return failures[0]
+		return m.aimAdvice(failures[0])
 	}
 	if err := c.report(report, report.describe()); err != nil {
 		return err

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"parallax/federation/doctor"
+	"parallax/federation/status"
 	"parallax/internal/config"
 )
 
@@ -42,5 +45,25 @@ func TestPrintedCommandsReachTheSameRegion(t *testing.T) {
 	restore := advice("topics delete t")
 	require.Equal(t, "topics restore persistent://public/default/t"+flags, restore)
 	o.ok(restore)
-	o.refused("topics restore other --region standalone", "add"+flags+")")
+	o.refused("topics restore other --region standalone", "`parallax admin topics deleted"+flags+"`")
+}
+
+func TestStatusAndDoctorAimTheirAdvice(t *testing.T) {
+	const advised = "Run `parallax doctor`, then `parallax admin upgrade finalize --region east`"
+	o := operateMock(t, func(w http.ResponseWriter, r *http.Request) {
+		var answer any = doctor.Report{Findings: []doctor.Finding{{Severity: doctor.Problem, Remedy: advised}}}
+		if r.URL.Path == statusPath {
+			answer = status.Report{Health: status.Degraded, Summary: advised}
+		}
+		_ = printJSON(w, answer)
+	})
+	for _, line := range []string{"status", "doctor"} {
+		stdout, _ := o.command(exitDegraded, line)
+		require.Contains(t, stdout, "Run `parallax doctor --admin-url "+o.url+"`, then `parallax admin upgrade finalize --region east --admin-url "+o.url+"`")
+	}
+}
+
+func TestWrappingKeepsACommandWhole(t *testing.T) {
+	s := screen{columns: 40, target: &target{region: "east"}}
+	require.Equal(t, []string{"Start it, or else run", "`parallax doctor --region east` to check", "it"}, s.wrap("", "Start it, or else run `parallax doctor` to check it"))
 }

@@ -16,6 +16,7 @@ import (
 type screen struct {
 	columns, rows int
 	colored       bool
+	target        *target // if set, aims the commands that paragraphs advise
 }
 
 func screenOf(w io.Writer) screen {
@@ -27,7 +28,7 @@ func screenOf(w io.Writer) screen {
 	if err != nil {
 		return screen{}
 	}
-	return screen{max(cmp.Or(int(size.Col), 80), 40), max(cmp.Or(int(size.Row), 24), 10), os.Getenv("NO_COLOR") == ""}
+	return screen{columns: max(cmp.Or(int(size.Col), 80), 40), rows: max(cmp.Or(int(size.Row), 24), 10), colored: os.Getenv("NO_COLOR") == ""}
 }
 
 func (s screen) terminal() bool { return s.columns > 0 }
@@ -86,11 +87,20 @@ func shorten(text string, columns int) string {
 }
 
 // wrap makes the lines of a paragraph, of which the first begins with lead and the rest are indented as far.
+// A command in backticks that fits on a line is kept on one, so that it can be pasted.
 func (s screen) wrap(lead, text string) (lines []string) {
+	if s.target != nil {
+		text = s.target.aim(text)
+	}
 	for room := s.columns - textWidth(lead); s.terminal() && textWidth(text) > room; lead = strings.Repeat(" ", textWidth(lead)) {
 		head, tail := cutAt(text, room)
 		if space := strings.LastIndexByte(head, ' '); space > 0 && tail[0] != ' ' {
 			head, tail = text[:space], text[space:]
+		}
+		if space := strings.LastIndex(head, " `"); space > 0 {
+			if inner, _, closed := strings.Cut(text[space+2:], "`"); closed && space+2+len(inner) >= len(head) && textWidth(inner)+3 <= room {
+				head, tail = text[:space], text[space:]
+			}
 		}
 		lines, text = append(lines, lead+head), strings.TrimLeft(tail, " ")
 	}

@@ -96,7 +96,7 @@ func (o *statusOptions) print(w io.Writer, report status.Report, raw json.RawMes
 	if o.asJSON {
 		return printReportJSON(w, raw, !o.watch)
 	}
-	s := screenOf(w)
+	s := o.screenOf(w)
 	lines := statusLines(report, s, o.all)
 	switch {
 	case !o.watch:

@@ -35,7 +35,7 @@ func strandedCommand() *cobra.Command {
 			c := t.newCall(cmd, api)
 			var report failover.StrandedReport
 			if err := c.get(ns.failoverPath()+"/stranded", nil, &report); err != nil {
-				return err
+				return t.aimAdvice(err)
 			}
 			if messages {
 				err = c.listStranded(ns, report)
