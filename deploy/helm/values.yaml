@@ -63,6 +63,7 @@ networkPolicy: true
 
 broker:
   replicas: 2
+  imageTag: "" # in place of image.tag, to upgrade one role before another
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 2Gi}
@@ -83,6 +84,7 @@ broker:
 
 bookie:
   replicas: 4 # one more than the ensemble, so that a lost one's copies are made again
+  imageTag: ""
   # One claim for each disk. Kubernetes refuses a later change of this list.
   volumes:
     - name: data
@@ -109,6 +111,7 @@ bookie:
 
 gateway:
   replicas: 2
+  imageTag: ""
   # The name at which outside clients and other regions reach the gateways' Service.
   # Without it, the region can be reached only from inside the cluster.
   externalHost: ""

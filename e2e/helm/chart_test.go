@@ -67,6 +67,8 @@ broker:
     lostBookieRecoveryDelay: null
   secretSettings: {basicAuthConf: {secret: passwords, key: file}}
 bookie:
+  imageTag: "1.1"
+  resources: {requests: {memory: 2048Mi}}
   settings: {bookieZone: a}
 gateway: {drainSeconds: 100, port: 30640, webPort: 30070, externalHost: west.example, service: {type: NodePort, allowUnauthenticated: true}}`)
 	env := func(role string) map[string]string {
@@ -80,6 +82,8 @@ gateway: {drainSeconds: 100, port: 30640, webPort: 30070, externalHost: west.exa
 	})
 	require.NotContains(t, env("broker"), "PULSAR_PREFIX_lostBookieRecoveryDelay")
 	require.Subset(t, env("bookie"), map[string]string{"PULSAR_PREFIX_bookieZone": "a", "PULSAR_PREFIX_bookieRack": "node-of-pod"})
+	require.Equal(t, "parallax:1.1", r.workloads().of(t, "bookie").container().Image)
+	require.Equal(t, "parallax:1.0", r.workloads().of(t, "broker").container().Image)
 	require.Equal(t, 130, r.workloads().of(t, "gateway").Spec.Template.Spec.Grace)
 	require.Equal(t, []servicePort{{30640, 30640, "service"}, {30070, 30070, "web"}}, r.all("Service").of(t, "gateway").Spec.Ports)
 }
@@ -102,9 +106,15 @@ gateway: {port: 443, replicas: 0}`)
 		require.Contains(t, result.Stderr, name)
 	}
 	for values, want := range map[string]string{
-		`quorum: {ack: 4}`:      "ensemble >= write >= ack",
-		`bookie: {replicas: 2}`: "below quorum.ensemble",
-		`bookie: {volumes: [{name: a, size: 1Gi}, {name: a, size: 1Gi}]}`: `"a" is taken`,
+		`quorum: {ack: 4}`:                                                                  "ensemble >= write >= ack",
+		`bookie: {replicas: 2}`:                                                             "below quorum.ensemble",
+		`{region: "", image: {tag: ""}}`:                                                    "must be set: image.tag, region",
+		`broker: {resources: {requests: {memory: 2.2G}}}`:                                   "above its limit of 2Gi",
+		`bookie: {replaceLost: true, updateStrategy: RollingUpdate}`:                        "needs the updateStrategy OnDelete",
+		`broker: {settings: {managedLedgerOffloadDriver: filesystem}}`:                      "goes with its pod",
+		`gateway: {podLabels: {app.kubernetes.io/name: a}}`:                                 "finds its pods by",
+		`bookie: {env: [{name: POD_NAME, value: a}]}`:                                       "the chart's own",
+		`bookie: {volumes: [{name: a, size: 1Gi}, {name: a, size: 1Gi}]}`:                   `"a" is taken`,
 		`auth: {keySecret: keys}`:                                                           "auth.keySecret needs auth.brokerTokenSecret",
 		`gateway: {service: {type: LoadBalancer}}`:                                          "needs gateway.externalHost",
 		`gateway: {externalHost: a, service: {type: LoadBalancer}}`:                         "would let in anybody",

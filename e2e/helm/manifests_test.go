@@ -83,6 +83,7 @@ type volume struct {
 }
 
 type container struct {
+	Image   string
 	Command []string
 	Env     []variable
 	Ports   []struct {

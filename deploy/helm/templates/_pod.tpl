@@ -62,7 +62,7 @@ spec:
   {{- end }}
   containers:
     - name: {{ .role }}
-      image: {{ print .Values.image.repository ":" .Values.image.tag | quote }}
+      image: {{ print .Values.image.repository ":" ($values.imageTag | default .Values.image.tag) | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
       command: [parallax, {{ .role }}{{ if $values.replaceLost }}, --replace-lost{{ end }}]
       env:

@@ -102,6 +102,12 @@ gatewayLookupAddress: service-url
 {{- if kindIs "string" . }}{{ . }}{{ else if kindIs "slice" . }}{{ join "," . }}{{ else }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/* An amount of memory as the schema admits it, in bytes. */}}
+{{- define "parallax.bytes" -}}
+{{- $unit := regexFind "[A-Za-z]+$" . -}}
+{{ get (dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776) $unit | mulf (trimSuffix $unit .) | int64 }}
+{{- end }}
+
 {{- define "parallax.env" -}}
 {{- $values := get .Values .role -}}
 {{- $at := include "parallax.address" . | fromYaml -}}

@@ -3,6 +3,12 @@ The mistakes that values.schema.json cannot see, or could not explain. This rend
 */}}
 {{- $v := .Values }}
 
+{{- $missing := list }}
+{{- range $name, $value := dict "region" $v.region "image.repository" $v.image.repository "image.tag" $v.image.tag "consul.address" $v.consul.address }}
+{{- if not $value }}{{ $missing = append $missing $name }}{{ end }}
+{{- end }}
+{{- with $missing }}{{ fail (printf "these values have no default, and must be set: %s" (join ", " .)) }}{{ end }}
+
 {{- if not (regexMatch "^[a-z][-a-z0-9]{0,39}$" .Release.Name) }}
 {{- fail "the release's name starts those of Services and pods: use up to 40 lower-case letters, digits and dashes, a letter first" }}
 {{- end }}
@@ -12,6 +18,9 @@ The mistakes that values.schema.json cannot see, or could not explain. This rend
 {{- end }}
 {{- if lt (int $v.bookie.replicas) (int $v.quorum.ensemble) }}
 {{- fail "bookie.replicas is below quorum.ensemble, so nothing could be stored: add bookies, or lower the quorum" }}
+{{- end }}
+{{- if and $v.bookie.replaceLost (ne $v.bookie.updateStrategy "OnDelete") }}
+{{- fail "bookie.replaceLost needs the updateStrategy OnDelete, or it would restart the bookies that have the only copies" }}
 {{- end }}
 {{- $volumes := list "tmp" }}
 {{- range $v.bookie.volumes }}
@@ -63,6 +72,14 @@ The mistakes that values.schema.json cannot see, or could not explain. This rend
   "^(authenticationEnabled|authorizationEnabled|token(Secret|Public)Key|brokerClientAuthentication.*)$" "use the values under auth" }}
 {{- range $name := list "broker" "bookie" "gateway" }}
 {{- $role := merge (dict "role" $name) $ }}
+{{- $request := dig "resources" "requests" "memory" "" (get $v $name) }}
+{{- $limit := dig "resources" "limits" "memory" "" (get $v $name) }}
+{{- if and $request $limit (gt (include "parallax.bytes" $request | int64) (include "parallax.bytes" $limit | int64)) }}
+{{- fail (printf "%s.resources requests %s of memory, which is above its limit of %s" $name $request $limit) }}
+{{- end }}
+{{- range $label, $_ := include "parallax.selector" $role | fromYaml }}
+{{- if hasKey ((get $v $name).podLabels | default dict) $label }}{{ fail (printf "%s.podLabels: the chart finds its pods by %s" $name $label) }}{{ end }}
+{{- end }}
 {{- $own := include "parallax.ownSettings" $role | fromYaml }}
 {{- $plain := (get $v $name).settings | default dict }}
 {{- $secret := (get $v $name).secretSettings | default dict }}
@@ -79,6 +96,9 @@ The mistakes that values.schema.json cannot see, or could not explain. This rend
 {{- if and (regexMatch "^basicAuthConf$|Credential(Id|Secret)$" $key) (not (hasPrefix "/etc/parallax/extra/" $text)) }}
 {{- fail (printf "the setting %s of %s is a secret: use secretSettings, or a file of extraSecrets" $key $name) }}
 {{- end }}
+{{- if and (eq $key "managedLedgerOffloadDriver") (eq (lower $text) "filesystem") }}
+{{- fail (printf "the setting %s of %s would move messages to a directory that goes with its pod: use the values under offload" $key $name) }}
+{{- end }}
 {{- if and (eq $key "tlsRequireTrustedClientCertOnConnect") (eq (lower $text) "true") }}
 {{- fail (printf "the setting %s of %s would turn away the probes, which have no certificate" $key $name) }}
 {{- end }}
@@ -87,6 +107,9 @@ The mistakes that values.schema.json cannot see, or could not explain. This rend
 {{- end }}
 {{- end }}
 {{- range (get $v $name).env }}
+{{- if regexMatch "^(POD_NAME|HOST_IP|NODE_NAME|NODE_ZONE)$" .name }}
+{{- fail (printf "%s in %s.env is the chart's own, and can be used as $(%s)" .name $name .name) }}
+{{- end }}
 {{- if and .value (regexMatch "^(CONSUL_HTTP_TOKEN|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN)$" .name) }}
 {{- fail (printf "%s in %s.env is a secret: take it from a Secret" .name $name) }}
 {{- end }}
