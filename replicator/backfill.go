@@ -78,14 +78,6 @@ func (l *link) sending() *link {
 	return l
 }
 
-// backlog is owed with the history that is left.
-func (l *link) backlog() uint64 {
-	if l.history != nil {
-		return l.owed() + l.history.owed()
-	}
-	return l.owed()
-}
-
 // hasChore reports whether a backfill is about to begin or to end, which no pause puts off.
 func (l *link) hasChore() bool { return l.past != nil && (!l.past.surveyed || l.owed() == 0) }
 

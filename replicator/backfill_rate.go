@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/entry"
 	"parallax/ledger/topiclog"
 )
@@ -57,9 +58,7 @@ func (s *sluice) enter(ctx context.Context) bool {
 		if wait == 0 {
 			return true
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, wait) {
 			<-s.turns
 			return false
 		}

@@ -3,7 +3,6 @@ package replicator
 import (
 	"context"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -208,8 +207,7 @@ func (c *courier) run() {
 			return
 		}
 		if pause = time.Until(c.lastSent.Add(updateInterval)); a.err != nil {
-			pause = min(firstPause<<min(failures, 10), owingPauseCap)
-			pause = pause/2 + rand.N(pause/2)
+			pause = retryPause(failures, owingPauseCap)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package replicator
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"parallax/internal/entry"
@@ -70,10 +69,7 @@ func (s *Set) Readings(now time.Time) (all []Reading, exact bool) {
 
 // Locate finds each link's oldest unconfirmed entry, on bookies if need be, for Readings to come.
 func (s *Set) Locate(ctx context.Context) error {
-	s.mu.Lock()
-	links := slices.Clone(s.links)
-	s.mu.Unlock()
-	for _, l := range links {
+	for _, l := range s.linksNow() {
 		if _, err := l.findOldest(ctx, false); err != nil {
 			return err
 		}

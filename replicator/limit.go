@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"parallax/federation/policy"
@@ -19,10 +18,7 @@ const shedSlack = 10
 // entries where that is asked for, and otherwise returns as hold the error for
 // local producers. A backlog that is well within its limit costs no read.
 func (s *Set) CheckLimits(ctx context.Context, now time.Time) (hold, err error) {
-	s.mu.Lock()
-	links := slices.Clone(s.links)
-	s.mu.Unlock()
-	for _, l := range links {
+	for _, l := range s.linksNow() {
 		limit, oldest, past, failure := l.pastLimit(ctx, now)
 		switch {
 		case !past:

@@ -36,6 +36,12 @@ const (
 	complaintAfter = 5 // failures in a row, before the log hears of them
 )
 
+// retryPause returns firstPause after so many doublings, up to limit, less as much as half at random.
+func retryPause(doublings int, limit time.Duration) time.Duration {
+	pause := min(firstPause<<min(doublings, 10), limit)
+	return pause/2 + rand.N(pause/2)
+}
+
 // link sends one lane to its region.
 //
 // It is in one of three conditions: it has a session, it waits for its retry timer or
@@ -342,11 +348,10 @@ func (l *link) fail(state Status, cause error) {
 	if l.owed() > 0 {
 		limit = owingPauseCap
 	}
-	pause := min(firstPause<<min(l.failures-1, 10), limit)
 	if l.cancelRetry(); l.paused {
 		return
 	}
-	l.retry = time.AfterFunc(pause/2+rand.N(pause/2), func() {
+	l.retry = time.AfterFunc(retryPause(l.failures-1, limit), func() {
 		l.set.mu.Lock()
 		defer l.set.mu.Unlock()
 		l.connectNow()

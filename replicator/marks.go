@@ -97,6 +97,13 @@ func (m *marks) raise(origin string, lane entry.LaneID, number uint64) {
 	}
 }
 
+// date notes when the origin stored the entry that has just raised a lane's mark.
+func (m marks) date(lane entry.LaneID, route entry.Route) {
+	if k := m.find(lane); k != nil {
+		k.time = route.OriginTime()
+	}
+}
+
 // admit decides an entry's fate: store it, drop it as a duplicate, or refuse it.
 func (m *marks) admit(origin string, lane entry.LaneID, number uint64) (store bool, err error) {
 	return m.admitRange(origin, lane, number, number)

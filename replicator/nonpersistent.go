@@ -39,8 +39,6 @@ func (s *Set) Losing(end entry.Offset) {
 	}
 }
 
-const whyLost = "the topic is non-persistent, and the region did not take them in time"
-
 // dropIfLost makes up for a loss that came while the last session had entries in flight.
 func (l *link) dropIfLost() {
 	if !l.set.inMemory() {

@@ -22,9 +22,7 @@ var askAgainWaits = [...]time.Duration{200 * time.Millisecond, 800 * time.Millis
 // backlog, here and there. What cannot be found out is unprotected. A region
 // that has deleted the topic is given it again, as it would be by a switchover.
 func (s *Set) Protection(ctx context.Context, remote string, cursors []*topiclog.Cursor) []federation.Protection {
-	s.mu.Lock()
-	l := s.link(remote)
-	s.mu.Unlock()
+	l := s.linkNow(remote)
 	if l == nil {
 		return s.unlinked(remote, cursors)
 	}

@@ -66,9 +66,7 @@ func (l *link) remember(cursors []*topiclog.Cursor, all []federation.Protection,
 // unknown, it has that checked in the background, and checked is closed after
 // that. Otherwise checked is nil.
 func (s *Set) KnownProtection(remote string, cursors []*topiclog.Cursor) (all []federation.Protection, checked <-chan struct{}) {
-	s.mu.Lock()
-	l := s.link(remote)
-	s.mu.Unlock()
+	l := s.linkNow(remote)
 	if l == nil || len(cursors) == 0 {
 		return s.unlinked(remote, cursors), nil
 	}

@@ -50,9 +50,7 @@ func (s *Set) Report(ctx context.Context, asker string, inquiry []byte, cursors 
 	for _, lane := range slices.Sorted(maps.Keys(last)) {
 		r.Lanes = append(r.Lanes, &LaneReport{Id: uint64(lane), Mark: last[lane]})
 	}
-	s.mu.Lock()
-	back := s.link(asker)
-	s.mu.Unlock()
+	back := s.linkNow(asker)
 	if err := s.survey(ctx, r, cursors, end); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package replicator
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -53,18 +52,6 @@ type Set struct {
 
 	earlierLinks map[string]*PulsarLinkState // by remote; the values never change
 }
-
-// lane numbers the entries addressed to one region.
-type lane struct {
-	id   entry.LaneID
-	last uint64
-}
-
-func newLane() lane { return lane{id: entry.LaneID(rand.Uint64() | 1)} }
-
-func decodeLane(s *LaneState) lane { return lane{entry.LaneID(s.GetId()), s.GetLast()} }
-
-func (l lane) encode() *LaneState { return &LaneState{Id: uint64(l.id), Last: l.last} }
 
 // Configure makes the links match the regions that the topic replicates to. A
 // new link carries what is published from here on, after the history if a backfill
@@ -122,6 +109,14 @@ func (s *Set) Address(dst []byte, meta *wire.Metadata, at entry.Offset) []byte {
 	return dst
 }
 
+// AddressHere is Address for an entry that goes to no other region.
+func (s *Set) AddressHere() entry.Route {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.own.last++
+	return entry.AppendLane(entry.AppendOrigin(nil, s.local), s.own.id, s.own.last, s.local)
+}
+
 // Stored wakes the links that have something to send. It never blocks.
 func (s *Set) Stored() {
 	s.mu.Lock()
@@ -166,6 +161,20 @@ func (s *Set) link(remote string) *link {
 	return nil
 }
 
+// linkNow is link for a caller that does not hold mu. The link may be removed at any moment.
+func (s *Set) linkNow(remote string) *link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.link(remote)
+}
+
+// linksNow likewise returns a copy of the links.
+func (s *Set) linksNow() []*link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.links)
+}
+
 func (s *Set) newLink(remote string, numbers lane) *link {
 	l := &link{set: s, remote: remote, lane: numbers, state: Connecting, reason: "no handshake yet", totals: s.totals(remote)}
 	l.life, l.cancel = context.WithCancel(context.Background())
@@ -189,21 +198,6 @@ func (s *Set) unlink(l *link) {
 func (s *Set) removeLink(l *link) {
 	s.unlink(l)
 	s.drop(l.remote, l.backlog(), "the region was taken off the topic's clusters")
-}
-
-func (s *Set) drop(remote string, entries uint64, why string) {
-	if entries == 0 {
-		return
-	}
-	if s.dropped == nil {
-		s.dropped = map[string]uint64{}
-	}
-	s.dropped[remote] += entries
-	if l := s.link(remote); l != nil {
-		l.drops.Add(int(entries), 0)
-	}
-	s.totals(remote).DroppedEntries.Add(entries)
-	s.logger().Warn("entries were given up unconfirmed", "remote", remote, "entries", entries, "why", why)
 }
 
 func (s *Set) logger() *slog.Logger { return s.service.opts.Log.With("topic", s.topic) }

@@ -102,10 +102,7 @@ func (s *Set) Skip(ctx context.Context, q Skip) (federation.Skipped, error) {
 
 // passed reports whether an id lies before the oldest entry owed, or none is owed.
 func passed(id entry.ID, oldest *entry.Stored) bool {
-	if oldest == nil {
-		return true
-	}
-	return cmp.Or(cmp.Compare(id.Ledger, oldest.ID.Ledger), cmp.Compare(id.Entry, oldest.ID.Entry)) < 0
+	return oldest == nil || id.Compare(oldest.ID) < 0
 }
 
 func (l *link) checkSkip(e entry.Stored, force bool) error {

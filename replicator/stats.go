@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	"parallax/federation"
@@ -93,14 +92,6 @@ func (s *Stats) Add(o Stats) {
 	if s.State == Replicating && (o.State != Replicating || o.Reason != "") {
 		s.State, s.Reason = o.State, o.Reason
 	}
-}
-
-// Dropped returns, by remote region, how many entries were given up. It
-// includes regions that the topic has stopped replicating to.
-func (s *Set) Dropped() map[string]uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.dropped)
 }
 
 // Stats describes each link, by its remote region.

@@ -342,7 +342,7 @@ func (p *playedPulsar) take(producer *playedProducer, send *pb.CommandSend, body
 		receipt.SequenceID, receipt.HighestSequenceID = send.GetSequenceId(), 0
 	case send.GetMarker():
 		receipt.SequenceID, receipt.HighestSequenceID = send.GetSequenceId(), wire.MarkerReceipt
-	case cmp.Or(cmp.Compare(at.Ledger, mark.Ledger), cmp.Compare(at.Entry, mark.Entry)) <= 0:
+	case at.Compare(mark) <= 0:
 		receipt.ID = entry.ID{Ledger: -1, Entry: -1}
 		producer.writer.Batch(func(b *wire.Batch) { b.Receipt(&receipt) })
 		return
