@@ -3,7 +3,6 @@ package bookie
 import (
 	"math"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -19,19 +18,6 @@ import (
 )
 
 func onSegment(op errorfs.Op) bool { return strings.HasSuffix(op.Path, segmentSuffix) }
-
-// holdSyncs stops the log's syncs until release is called, and counts them.
-func holdSyncs(fs *crashfs.FS) (syncs *atomic.Int32, release func()) {
-	syncs, gate := new(atomic.Int32), make(chan struct{})
-	fs.Intercept(func(op errorfs.Op) error {
-		if crashfs.IsSync(op) && onSegment(op) {
-			syncs.Add(1)
-			<-gate
-		}
-		return nil
-	})
-	return syncs, sync.OnceFunc(func() { close(gate) })
-}
 
 func TestOnTheRealFileSystem(t *testing.T) {
 	o := Options{Dir: t.TempDir() + "/a/b", Region: west}
@@ -112,7 +98,7 @@ func TestWaitingAddsShareOneSyncAndAnswerInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := crashfs.New()
 		n := open(t, options(fs))
-		syncs, release := holdSyncs(fs)
+		syncs, release := fs.HoldSyncs(onSegment)
 		var order, want []int64
 		for id := range int64(100) {
 			want = append(want, id)
@@ -135,7 +121,7 @@ func TestFenceIsOrderedWithWaitingAdds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := crashfs.New()
 		n := open(t, options(fs))
-		_, release := holdSyncs(fs)
+		_, release := fs.HoldSyncs(onSegment)
 		n.start(batch(1, 0, 1, 10))
 		synctest.Wait()
 
@@ -164,7 +150,7 @@ func TestReadsDoNotWaitForAdds(t *testing.T) {
 		a := batch(1, 0, 5, 10)
 		n.mustAdd(a)
 		n.mustFence(1)
-		_, release := holdSyncs(fs)
+		_, release := fs.HoldSyncs(onSegment)
 		defer release()
 		n.start(batch(2, 0, 1, 10))
 		synctest.Wait()

@@ -118,12 +118,8 @@ func overlap(b *candidate, places []*bookie.Member, position int) (zone, rack in
 	return zone, rack
 }
 
-// Replacement returns a bookie outside the ensemble that takes messages, and is
+// replacement returns a bookie outside the ensemble that takes messages, and is
 // the best for the position by the rules that Plan follows.
-func (c *Client) Replacement(ensemble []string, position int) (id string, ok bool) {
-	return c.replacement(ensemble, position, false, func(string) bool { return false })
-}
-
 func (c *Client) replacement(ensemble []string, position int, essential bool, excluded func(id string) bool) (string, bool) {
 	spares := slices.DeleteFunc(c.candidates(essential), func(b candidate) bool {
 		return b.access != readWrite || slices.Contains(ensemble, b.ID) || excluded(b.ID)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 )
 
@@ -122,15 +123,8 @@ func (c *client) run(ctx context.Context) {
 			c.changed()
 		}
 		if !errors.Is(err, errMoved) {
-			pause(ctx, redialPause)
+			clock.Sleep(ctx, redialPause)
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 

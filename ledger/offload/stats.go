@@ -25,10 +25,9 @@ type Stats struct {
 type Tally struct {
 	Done, Bytes, Failures uint64
 	Time                  time.Duration // of those done and those failed
-	// Err is the failure of the latest, and FailingSince the first of those in a
-	// row. A success clears both.
-	Err                       error
-	FailingSince, LastFailure time.Time
+	// Err is the failure of the latest. A success clears it.
+	Err         error
+	LastFailure time.Time
 }
 
 // Stats answers from memory.
@@ -50,15 +49,13 @@ func (t *Tier) tally(ctx context.Context, in *Tally, what string, work func() (b
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in.Time += time.Since(began); err == nil {
-		in.Done, in.Bytes, in.Err, in.FailingSince = in.Done+1, in.Bytes+uint64(bytes), nil, time.Time{}
+		in.Done, in.Bytes, in.Err = in.Done+1, in.Bytes+uint64(bytes), nil
 		return nil
 	}
 	if errors.Is(err, ErrDamaged) {
 		t.stats.Damaged++
 	}
-	if in.LastFailure = time.Now(); in.Err == nil {
-		in.FailingSince = in.LastFailure
-	}
+	in.LastFailure = time.Now()
 	in.Failures, in.Err = in.Failures+1, fault.New(fault.Unavailable, "%s in %s: %w", what, t.Location(), err)
 	return in.Err
 }

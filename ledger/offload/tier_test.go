@@ -172,7 +172,6 @@ func TestUploadCountsOnlyWhatReadsBack(t *testing.T) {
 	s = tier.Stats()
 	require.Equal(t, [2]uint64{1, uint64(o.Size)}, [2]uint64{s.Uploads.Done, s.Uploads.Bytes})
 	require.NoError(t, s.Uploads.Err)
-	require.Zero(t, s.Uploads.FailingSince)
 }
 
 func TestScanReadsAheadAndSearchReadsOnlyHeaders(t *testing.T) {

@@ -1,9 +1,6 @@
 package topiclog
 
-import (
-	"parallax/internal/entry"
-	"parallax/ledger"
-)
+import "parallax/ledger"
 
 // Description is a Log's chain at one moment.
 type Description struct {
@@ -41,13 +38,4 @@ func (l *Log) Describe() Description {
 		}
 	}
 	return d
-}
-
-// IDAt returns the id of the entry at o, which is clamped to the bounds. At the
-// end, that is the next id of the last ledger.
-func (l *Log) IDAt(o entry.Offset) entry.ID {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	o = l.clamp(o)
-	return l.spans[l.spanAt(o)].id(o)
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"parallax/internal/clock"
 	"parallax/ledger"
 )
 
@@ -51,12 +52,10 @@ func (s *Store) healUntil(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(healInterval):
-			s.heal()
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, healInterval) {
 			return
 		}
+		s.heal()
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
+	"parallax/internal/clock"
 	"parallax/ledger"
 	"parallax/ledger/topiclog/statelog"
 )
@@ -168,9 +168,7 @@ func (l *Log) awaitRecord(ctx context.Context) error {
 		if stored, err := l.tidyOnce(ctx); stored || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(retryDelay):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, retryDelay) {
 			return ctx.Err()
 		}
 	}

@@ -43,8 +43,8 @@ const (
 	movedFormat     = topology.Format[forwarding](1)
 
 	statePartBytes = 128 << 10
-	// MaxKeptState is the most bytes of checkpoint and cursors that a kept log may have.
-	MaxKeptState = 16 << 20
+	// maxKeptState is the most bytes of checkpoint and cursors that a kept log may have.
+	maxKeptState = 16 << 20
 )
 
 // Keeping is the terms on which a log is kept.
@@ -169,8 +169,8 @@ func (l *Log) keepState(ctx context.Context, k Kept) (parts int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if len(state) > MaxKeptState {
-		return 0, fault.New(fault.TooLarge, "its subscriptions take %d bytes, and only %d can be kept: delete some of them first", len(state), MaxKeptState)
+	if len(state) > maxKeptState {
+		return 0, fault.New(fault.TooLarge, "its subscriptions take %d bytes, and only %d can be kept: delete some of them first", len(state), maxKeptState)
 	}
 	unkept := []topology.Op{topology.Check(l.recorder.key, l.recorder.record.Version()), topology.Check(k.key(), 0)}
 	for part := range slices.Chunk(state, statePartBytes) {

@@ -82,6 +82,25 @@ func (l *Log) OffloadStatus() OffloadStatus {
 	return status
 }
 
+// LastOffload returns the retained ledger whose object was made last, and when in Unix milliseconds, or zeros.
+func (l *Log) LastOffload() (ledger, at int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.spans {
+		if s := &l.spans[i]; s.hasObject() && s.Offload.Verified >= at {
+			ledger, at = s.Ledger.ID, s.Offload.Verified
+		}
+	}
+	return ledger, at
+}
+
+// LastOffloadFailure returns when a step of offloading last failed since the Log was opened, in Unix milliseconds, or 0.
+func (l *Log) LastOffloadFailure() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.offloading.failedAt
+}
+
 // The methods below need mu held.
 
 func (l *Log) offloadPolicy() OffloadPolicy { return l.store.options.Offload.Policy(l.name) }

@@ -56,3 +56,6 @@ func (p OffloadPolicy) offloads(s *span, end mark, now time.Time) bool {
 func (p OffloadPolicy) drops(o *offloaded, now time.Time) bool {
 	return p.Lag >= 0 && now.Sub(time.UnixMilli(o.Verified)) >= p.Lag
 }
+
+// Tier returns the Store's tiered storage, or nil.
+func (s *Store) Tier() *offload.Tier { return s.options.Offload.Tier }

@@ -235,7 +235,7 @@ func TestOnlyCopyThatIsDamagedIsAnErrorUntilItIsPutBack(t *testing.T) {
 			require.ErrorIs(r, err, offload.ErrDamaged)
 			require.ErrorIs(r, err, topiclog.ErrOffloaded)
 			require.ErrorContains(r, err, key)
-			require.Equal(r, 1, b.after(time.Minute).Usage().DamagedObjects)
+			require.Equal(r, 1, b.after(time.Minute).OffloadStatus().Damaged)
 			b.collect()
 		}
 		require.EqualValues(r, 1, b.tier.Stats().Verifications.Failures)

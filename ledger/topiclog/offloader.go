@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"parallax/internal/clock"
 	"parallax/internal/entry"
 	"parallax/ledger"
 	"parallax/ledger/offload"
@@ -50,27 +51,16 @@ type step struct {
 func (l *Log) offload() {
 	workers := l.store.offloaders
 	var after int64
-	for pause := time.Duration(0); l.stillOffloading() && sleep(l.ctx, pause) && workers.Acquire(l.ctx, 1) == nil; {
+	for pause := time.Duration(0); l.stillOffloading() && clock.Sleep(l.ctx, pause) && workers.Acquire(l.ctx, 1) == nil; {
 		id, err := l.takeStep(after)
 		if l.noteStep(id, err) {
-			sleep(l.ctx, firstOffloadPause)
+			clock.Sleep(l.ctx, firstOffloadPause)
 			after, pause = id, min(max(2*pause, firstOffloadPause), lastOffloadPause)
 		} else {
 			after, pause = id-1, 0
 		}
 		workers.Release(1)
 	}
-}
-
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
 
 func (l *Log) stillOffloading() bool {

@@ -1,7 +1,6 @@
 package topiclog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -16,7 +15,7 @@ func (l *Log) FindOrigin(ctx context.Context, among func(entry.Route) bool, id e
 	for low < high {
 		middle := low + (high-low)/2
 		next, there, err := l.nextAmong(ctx, among, middle, high)
-		switch order := cmp.Or(cmp.Compare(there.Ledger, id.Ledger), cmp.Compare(there.Entry, id.Entry)); {
+		switch order := there.Compare(id); {
 		case errors.Is(err, ErrTrimmed):
 			low = middle + 1
 		case err != nil:

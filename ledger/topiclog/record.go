@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"parallax/internal/entry"
-	"parallax/internal/names"
 	"parallax/ledger"
 	"parallax/topology"
 )
@@ -148,17 +147,4 @@ func fetch(ctx context.Context, meta topology.Store, key string) (listing, error
 		return listing{record: stored}, err
 	}
 	return fetchAll(ctx, meta, key)
-}
-
-// Exists reads, consistently, whether a topic has a log, whoever owns its bundle.
-func (s *Store) Exists(ctx context.Context, name names.Topic) (bool, error) {
-	key := topicKey(name)
-	if name.Domain == names.NonPersistent {
-		key = memoryKey(name)
-	}
-	stored, err := s.meta.Get(ctx, key)
-	if err != nil {
-		return false, fmt.Errorf("look for topic %s: %w", name, err)
-	}
-	return stored.Version != 0, nil
 }

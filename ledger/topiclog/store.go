@@ -94,6 +94,19 @@ func (s *Store) Topics(ctx context.Context, ns names.Namespace) ([]names.Topic, 
 	return sortTopics(slices.AppendSeq(topics, maps.Keys(listed))), nil
 }
 
+// Exists reads, consistently, whether a topic has a log, whoever owns its bundle.
+func (s *Store) Exists(ctx context.Context, name names.Topic) (bool, error) {
+	key := topicKey(name)
+	if name.Domain == names.NonPersistent {
+		key = memoryKey(name)
+	}
+	stored, err := s.meta.Get(ctx, key)
+	if err != nil {
+		return false, fmt.Errorf("look for topic %s: %w", name, err)
+	}
+	return stored.Version != 0, nil
+}
+
 func (s *Store) list(ctx context.Context, ns names.Namespace, prefix string) (map[names.Topic]listing, error) {
 	records, err := s.meta.List(ctx, prefix)
 	if err != nil {

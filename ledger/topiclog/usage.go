@@ -8,9 +8,8 @@ type Usage struct {
 	EndBytes  uint64       // before End, trimmed ones included
 	Bytes     uint64       // retained
 	CopyBytes uint64       // retained on bookies, counted once for each of the write quorum
-	// OffloadedBytes have a verified object. DamagedObjects is OffloadStatus.Damaged.
+	// OffloadedBytes have a verified object.
 	OffloadedBytes uint64
-	DamagedObjects int
 	// WriteRate and ReadRate are entries per second. Reads of headers alone do not count.
 	WriteRate, ReadRate float64
 }
@@ -31,7 +30,7 @@ func (l *Log) Usage() Usage {
 	defer l.mu.Unlock()
 	u := Usage{
 		End: l.stored.Offset, EndBytes: l.stored.Bytes, Bytes: l.stored.Bytes - l.spans[0].from.Bytes,
-		WriteRate: l.writes.Rate().Messages, ReadRate: l.reads.Rate().Messages, DamagedObjects: l.damagedObjects(),
+		WriteRate: l.writes.Rate().Messages, ReadRate: l.reads.Rate().Messages,
 	}
 	if l.InMemory() {
 		return Usage{End: u.End, EndBytes: u.EndBytes}

@@ -12,9 +12,8 @@ import (
 // Owner is a topiclog.Owner that has no state of its own.
 type Owner struct {
 	Log *topiclog.Log
-	// OnStored and OnFailed may be nil.
+	// OnStored may be nil.
 	OnStored func(end entry.Offset)
-	OnFailed func(error)
 }
 
 // Stored calls OnStored.
@@ -24,12 +23,8 @@ func (o Owner) Stored(end entry.Offset) {
 	}
 }
 
-// Failed calls OnFailed.
-func (o Owner) Failed(err error) {
-	if o.OnFailed != nil {
-		o.OnFailed(err)
-	}
-}
+// Failed does nothing: the Log's calls return the failure too.
+func (o Owner) Failed(error) {}
 
 // Snapshot covers every entry appended so far.
 func (o Owner) Snapshot() (topiclog.Checkpoint, error) {
