@@ -2,15 +2,10 @@ package broker
 
 import (
 	"context"
-	"sync"
 
 	"parallax/federation"
-	"parallax/internal/fault"
 	"parallax/internal/names"
 )
-
-// opBackfills is made of the owner of Bundle.
-const opBackfills op = "backfills"
 
 // Backfills sums up, by destination, the backfills of all of a namespace's
 // topics in this region. It fails unless every bundle's owner answers.
@@ -19,23 +14,16 @@ func (b *Broker) Backfills(ctx context.Context, ns names.Namespace) (map[string]
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
+	results, err := b.atBundles(ctx, bundles, call{Op: opBackfills})
 	all := map[string]federation.BackfillReport{}
-	err = each(bundles, func(o BundleOwner) error {
-		r, err := b.atOwner(ctx, call{Op: opBackfills, Bundle: o.Bundle})
-		mu.Lock()
-		defer mu.Unlock()
+	for _, r := range results {
 		addBackfills(all, r.Backfills)
-		return err
-	})
+	}
 	return all, err
 }
 
 // backfillsIn answers opBackfills. It loads what is not loaded, so that no topic has yet to hear of an order.
-func (b *Broker) backfillsIn(ctx context.Context, bun *bundle, c call) (result, error) {
-	if bun.name != c.Bundle {
-		return result{}, fault.New(fault.Unavailable, "bundle %s has just been split", c.Bundle)
-	}
+func (b *Broker) backfillsIn(ctx context.Context, bun *bundle) (result, error) {
 	if err := b.catchUp(ctx); err != nil {
 		return result{}, err
 	}

@@ -2,8 +2,6 @@ package broker
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"parallax/broker/subscription"
 	"parallax/internal/fault"
@@ -32,23 +30,6 @@ func (b *Broker) Skip(ctx context.Context, name names.Topic, sub string, n uint6
 	return err
 }
 
-// SubscriptionProperties returns those of a subscription on a topic, or on all the partitions that have it.
-func (b *Broker) SubscriptionProperties(ctx context.Context, name names.Topic, sub string) (map[string]string, error) {
-	results, err := b.onParts(ctx, name, call{Op: opSubscriptionProperties, Subscription: sub}, fault.SubscriptionNotFound)
-	all := map[string]string{}
-	for _, part := range slices.Backward(b.partsOf(name)) { // the first partition has the last word
-		maps.Copy(all, results[part].Properties)
-	}
-	return all, err
-}
-
-// SetSubscriptionProperties replaces those of a subscription on a topic, or on each partition that has it.
-func (b *Broker) SetSubscriptionProperties(ctx context.Context, name names.Topic, sub string, properties map[string]string) error {
-	c := call{Op: opSetSubscriptionProperties, Subscription: sub, Properties: properties}
-	_, err := b.onParts(ctx, name, c, fault.SubscriptionNotFound)
-	return err
-}
-
 // ClearBacklogs discards the backlog of a subscription, or of all if sub is "", on
 // every topic of a namespace, or of one of its bundles if that is not nil.
 func (b *Broker) ClearBacklogs(ctx context.Context, ns names.Namespace, only *names.Bundle, sub string) error {
@@ -57,40 +38,4 @@ func (b *Broker) ClearBacklogs(ctx context.Context, ns names.Namespace, only *na
 		c.Op = opGiveUpAll
 	}
 	return b.onAllTopics(ctx, ns, only, c)
-}
-
-// UnsubscribeAll deletes a subscription from every topic of a namespace, or of one
-// of its bundles if that is not nil. Where it has consumers it stays, which is a fault.Precondition.
-func (b *Broker) UnsubscribeAll(ctx context.Context, ns names.Namespace, only *names.Bundle, sub string) error {
-	return b.onAllTopics(ctx, ns, only, call{Op: opDeleteSubscription, Subscription: sub})
-}
-
-// onAllTopics makes a call on each topic that has a log, even if it fails on some.
-// A topic without the call's subscription is passed over.
-func (b *Broker) onAllTopics(ctx context.Context, ns names.Namespace, only *names.Bundle, c call) error {
-	if err := b.checkNamespace(ctx, ns); err != nil {
-		return err
-	}
-	if only != nil {
-		if err := b.checkBundle(ctx, *only); err != nil {
-			return err
-		}
-	}
-	topics, err := b.opts.Logs.Topics(ctx, ns)
-	if err != nil {
-		return err
-	}
-	if c.Cut.All { // a non-persistent topic has no backlog to clear
-		topics = names.Persistent.Filter(topics)
-	}
-	return each(topics, func(name names.Topic) error {
-		if only != nil && !only.Contains(name) {
-			return nil
-		}
-		_, err := b.onTopic(ctx, name, c)
-		if kind := fault.KindOf(err); err != nil && kind != fault.NotFound && kind != fault.SubscriptionNotFound {
-			return fault.New(kind, "on topic %s: %w", name, err)
-		}
-		return nil
-	})
 }

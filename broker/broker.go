@@ -1,19 +1,3 @@
-// Package broker serves its share of a region's topics: it owns bundles, loads
-// and unloads their topics, and is what the binary protocol and the REST API
-// both call.
-//
-// Every broker watches who is alive and who owns what, and takes the free
-// bundles that package placement gives it (keeper.go). A topic loads when its
-// bundle is taken, not when a client first asks for it, so that what it owes
-// other regions flows with no client at all. One that fails is loaded again,
-// for the same reason. A partition exists as soon as its topic's count says so,
-// and gets a log when something first uses it.
-//
-// Clients are sent to a topic's owner, and wait while it has none. Admin calls
-// work at any broker, which passes each partition's part to its owner (calls.go).
-// Nothing that a loaded topic does waits for the metadata.
-//
-// Locks nest in this order: a topic's slot, Broker.creating, Broker.mu.
 package broker
 
 import (
@@ -27,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"parallax/broker/metrics"
@@ -40,7 +23,6 @@ import (
 	"parallax/federation/policy"
 	"parallax/internal/auditlog"
 	"parallax/internal/auth"
-	"parallax/internal/fault"
 	"parallax/internal/limits"
 	"parallax/internal/names"
 	"parallax/internal/telemetry"
@@ -62,8 +44,6 @@ const (
 	// is in this process. They wait for no network, and each has a deep stack.
 	parallelLoadsAlone = 32
 )
-
-var errShuttingDown = fault.New(fault.Unavailable, "the broker is shutting down")
 
 // Options configure a Broker. Zero numbers take their defaults.
 type Options struct {
@@ -313,16 +293,4 @@ func (b *Broker) await(ctx context.Context, done func() bool) error {
 			return errShuttingDown
 		}
 	}
-}
-
-// each calls f for every item, many at once, and returns the first error.
-func each[T any](items []T, f func(T) error) error { return eachUpTo(parallelTopics, items, f) }
-
-func eachUpTo[T any](atOnce int, items []T, f func(T) error) error {
-	var g errgroup.Group
-	g.SetLimit(atOnce)
-	for _, item := range items {
-		g.Go(func() error { return f(item) })
-	}
-	return g.Wait()
 }

@@ -59,6 +59,14 @@ func (b *Broker) heldBundles() (all []*bundle) {
 	return all
 }
 
+// loadedTopics returns those of all the held bundles.
+func (b *Broker) loadedTopics() (all []*topic.Topic) {
+	for _, bun := range b.heldBundles() {
+		all = append(all, bun.loaded()...)
+	}
+	return all
+}
+
 // move calls f as the bundle's only move, after any under way. It does nothing
 // if the bundle has gone by then.
 func (b *Broker) move(ctx context.Context, bun *bundle, f func() error) error {

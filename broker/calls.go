@@ -7,146 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"parallax/broker/compaction"
 	"parallax/broker/subscription"
-	"parallax/broker/topic"
-	"parallax/federation"
-	"parallax/federation/status/tally"
-	"parallax/federation/trace"
-	"parallax/internal/entry"
+	"parallax/internal/clock"
+	"parallax/internal/fault"
 	"parallax/internal/names"
-	"parallax/ledger/topiclog"
-	"parallax/ledger/upkeep"
-	"parallax/replicator"
 )
 
 // broadcastTimeout is how long a call to all the other brokers waits for a silent one.
 const broadcastTimeout = time.Second
-
-// op is what a call asks for. Brokers of different versions exchange these names.
-type op string
-
-const (
-	// Of any broker.
-	opPing        op = "ping"
-	opRefresh     op = "refresh"
-	opRepair      op = "repair"
-	opCheckQuotas op = "check-quotas"
-	opFootprint   op = "footprint" // of Tenant; with Force, after trimming
-
-	// Of the owner of Bundle.
-	opUnloadBundle op = "unload-bundle"
-	opSplitBundle  op = "split-bundle"
-
-	// Of the owner of Topic, as the name of a partitioned topic.
-	opCreateCount op = "create-count"
-	opGrowCount   op = "grow-count"
-	opAdoptCount  op = "adopt-count"
-	opDeleteCount op = "delete-count"
-
-	// Of the owner of Topic, as one log.
-	opExists             op = "exists"
-	opCreate             op = "create"
-	opCheckDeletable     op = "check-deletable"
-	opDelete             op = "delete"
-	opInactive           op = "inactive"
-	opCollect            op = "collect" // delete it if it is inactive
-	opUnload             op = "unload"
-	opStats              op = "stats"
-	opSubscriptions      op = "subscriptions"
-	opCreateSubscription op = "create-subscription"
-	opDeleteSubscription op = "delete-subscription"
-	opSeek               op = "seek"
-
-	// Likewise, to look into the log and to manage backlogs.
-	opInternalStats             op = "internal-stats"
-	opCompact                   op = "compact"
-	opCompactionStatus          op = "compaction-status"
-	opPeek                      op = "peek"
-	opLastMessage               op = "last-message"
-	opIDByTime                  op = "id-by-time"
-	opGiveUp                    op = "give-up"
-	opGiveUpAll                 op = "give-up-all"
-	opSubscriptionProperties    op = "subscription-properties"
-	opSetSubscriptionProperties op = "set-subscription-properties"
-)
-
-// call is one step of an admin request, made at whichever broker owns its subject.
-type call struct {
-	Op     op           `json:"op"`
-	Topic  names.Topic  `json:"topic,omitzero"`
-	Bundle names.Bundle `json:"bundle,omitzero"`
-	Tenant string       `json:"tenant,omitzero"`
-	Scope  tally.Scope  `json:"scope,omitzero"`
-
-	Create       creation             `json:"create,omitzero"`
-	Force        bool                 `json:"force,omitzero"`
-	Inactive     bool                 `json:"inactive,omitzero"` // that is why a count is deleted
-	Partitions   int                  `json:"partitions,omitzero"`
-	Origin       string               `json:"origin,omitzero"` // the region that a count comes from
-	Subscription string               `json:"subscription,omitzero"`
-	Properties   map[string]string    `json:"properties,omitempty"`
-	Replicated   bool                 `json:"replicated,omitzero"` // the subscription is to be
-	Start        subscription.Start   `json:"start,omitzero"`
-	Target       subscription.Target  `json:"target,omitzero"`
-	Cut          subscription.Cut     `json:"cut,omitzero"`
-	Pick         subscription.Pick    `json:"pick,omitzero"`
-	Detailed     bool                 `json:"detailed,omitzero"` // stats with backlogs' publish times, or ledgers' metadata
-	Destination  string               `json:"destination,omitzero"`
-	Order        string               `json:"order,omitzero"`
-	ByTopicCount bool                 `json:"byTopicCount,omitzero"`
-	Skip         replicator.Skip      `json:"skip,omitzero"`
-	Look         trace.Question       `json:"look,omitzero"`
-	Terms        federation.HoldTerms `json:"terms,omitzero"`
-
-	Survival federation.Survival      `json:"survival,omitzero"`
-	Stranded federation.StrandedQuery `json:"stranded,omitzero"`
-
-	Keep    topiclog.Keeping `json:"keep,omitzero"` // for a log that is deleted; zero if it is not kept
-	Restore *restoreStep     `json:"restore,omitempty"`
-}
-
-// result has the fields that its call's op gives.
-type result struct {
-	Exists        bool                         `json:"exists,omitzero"`
-	Inactive      bool                         `json:"inactive,omitzero"`
-	Collected     bool                         `json:"collected,omitzero"`
-	Epoch         uint64                       `json:"epoch,omitzero"` // of the claim that a move ended
-	Stats         *topic.Stats                 `json:"stats,omitempty"`
-	Subscriptions []string                     `json:"subscriptions,omitempty"`
-	Durable       map[string]map[string]string `json:"durable,omitempty"`    // the properties of each durable one
-	Replicated    []string                     `json:"replicated,omitempty"` // those of them that are
-	Protection    []federation.Protection      `json:"protection,omitempty"`
-	Internal      *topic.InternalStats         `json:"internal,omitempty"`
-	Compaction    compaction.Status            `json:"compaction,omitzero"`
-	Offload       topic.OffloadStatus          `json:"offload,omitzero"`
-	Peeked        subscription.Peeked          `json:"peeked,omitzero"`
-	Last          subscription.Last            `json:"last,omitzero"`
-	ID            entry.ID                     `json:"id,omitzero"`
-	Properties    map[string]string            `json:"properties,omitempty"`
-	Repair        *upkeep.Progress             `json:"repair,omitempty"`
-	Holding       federation.Holding           `json:"holding,omitzero"`
-	Footprint     topiclog.Footprint           `json:"footprint,omitzero"`
-	Share         *share                       `json:"share,omitempty"`
-	Skipped       federation.Skipped           `json:"skipped,omitzero"`
-	Sighting      trace.Sighting               `json:"sighting,omitzero"`
-	Held          federation.Held              `json:"held,omitzero"`
-
-	Backfills map[string]federation.BackfillReport `json:"backfills,omitempty"` // by destination
-
-	Strandings []federation.Stranding  `json:"strandings,omitempty"`
-	Stranded   federation.StrandedPage `json:"stranded,omitzero"`
-
-	Restored DeletedTopic           `json:"restored,omitzero"`
-	Cleared  []subscription.Cleared `json:"cleared,omitempty"`
-}
-
-func (c call) point() point {
-	if c.Op == opUnloadBundle || c.Op == opSplitBundle || c.Op == opHold || c.Op == opDeliver || c.Op == opBackfills || c.Op == opStrandings {
-		return point{c.Bundle.Namespace, c.Bundle.From}
-	}
-	return pointOf(c.Topic)
-}
 
 func (b *Broker) onTopic(ctx context.Context, name names.Topic, c call) (result, error) {
 	c.Topic = name
@@ -169,105 +37,122 @@ func (b *Broker) atOwner(ctx context.Context, c call) (result, error) {
 		if !errors.Is(err, errMoved) {
 			return r, err
 		}
-		select {
-		case <-time.After(recheck / 4):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, recheck/4) {
 			return result{}, err
 		}
 	}
 }
 
-// answer makes a call that another broker has sent. It passes none on.
-func (b *Broker) answer(ctx context.Context, c call) (result, error) {
-	switch c.Op {
-	case opPing:
-		return result{}, nil
-	case opRefresh:
-		return result{}, b.takeUp(ctx)
-	case opCheckQuotas:
-		return result{}, b.checkQuotasHere(ctx)
-	case opFootprint:
-		return result{Footprint: b.footprintHere(ctx, c.Tenant, c.Force)}, nil
-	case opSurvey:
-		return result{Share: b.surveyHere(ctx, c.Scope)}, nil
-	case opBeginHold:
-		_, err := b.beginHold(ctx, c.Bundle.Namespace, c.Terms)
-		return result{}, err
-	case opRelease:
-		return result{}, b.releaseHere(ctx, c.Bundle.Namespace, c.Terms.ID)
-	case opForgetSchemas:
-		b.schemas.Forget(c.Topic)
-		return result{}, nil
-	case opRepair:
-		if b.opts.Repair == nil {
-			return result{}, nil
-		}
-		return result{Repair: new(b.opts.Repair())}, nil
+// onParts makes a call on a topic, or on each of its partitions, and returns
+// the results of those that took it. If none did, an error of the excused kind
+// is the answer; otherwise it is passed over.
+func (b *Broker) onParts(ctx context.Context, name names.Topic, c call, excused fault.Kind) (map[names.Topic]result, error) {
+	n, err := b.Partitions(ctx, name, c.Create == always)
+	if err != nil {
+		return nil, err
 	}
-	found, err := b.locate(ctx, c.point())
+	parts := []names.Topic{name}
+	if n > 0 {
+		parts = partitionRange(name, 0, n)
+	}
+	if n > 1 && (subscription.NamesMessage(c.Start.ID) || subscription.NamesMessage(c.Target.ID)) { // it would be foreign to all partitions but one
+		return nil, fault.New(fault.NotAllowed, "a message id belongs to one partition: name that partition of %s, or give a time", name)
+	}
+	if c.Create == never && b.checkServed(b.opts.Federation.View(), name) == nil {
+		c.Create = ifPartition
+	}
+
+	var mu sync.Mutex
+	var excuse error
+	results := map[names.Topic]result{}
+	err = each(parts, func(part names.Topic) error {
+		r, err := b.onTopic(ctx, part, c)
+		mu.Lock()
+		defer mu.Unlock()
+		switch kind := fault.KindOf(err); {
+		case err == nil:
+			results[part] = r
+		case kind == fault.NotFound && n > 0: // a partition that was never used has no log
+		case kind == excused && kind != fault.Internal:
+			excuse = err
+		default:
+			return err
+		}
+		return nil
+	})
+	if err == nil && len(results) == 0 {
+		err = excuse
+	}
+	return results, err
+}
+
+// noExcuse has onParts pass over no error.
+const noExcuse = fault.Internal
+
+// partsOf lists, in order, the names under which onParts may give results.
+func (b *Broker) partsOf(name names.Topic) []names.Topic {
+	return append(partitionRange(name, 0, b.opts.Federation.View().Partitions(name)), name)
+}
+
+// onOne makes a call that has no meaning across partitions. On a partitioned
+// topic's name it is an error of the given kind, which begins with what.
+func (b *Broker) onOne(ctx context.Context, name names.Topic, c call, what string, refusal fault.Kind) (result, error) {
+	n, err := b.Partitions(ctx, name, false)
 	if err != nil {
 		return result{}, err
 	}
-	if found.here == nil {
-		return result{}, errMoved
+	if n > 0 {
+		return result{}, fault.New(refusal, "%s is not allowed on a partitioned topic: name one of its partitions, such as %s", what, name.Partition(0))
 	}
-	return b.perform(ctx, found.here, c)
+	results, err := b.onParts(ctx, name, c, noExcuse)
+	return results[name], err
 }
 
-// perform makes a call in a bundle whose user the caller is, and ends that use.
-// errMoved means that nothing was done.
-func (b *Broker) perform(ctx context.Context, bun *bundle, c call) (r result, err error) {
-	if c.Op == opUnloadBundle || c.Op == opSplitBundle {
-		bun.users.Done() // a move waits for the users
-		return b.performMove(ctx, bun, c)
-	}
-	defer bun.users.Done()
-	if c.Op == opStrandings {
-		return b.strandingsIn(ctx, bun, c)
-	}
-	if c.Op == opBackfills {
-		return b.backfillsIn(ctx, bun, c)
-	}
-	if c.Op == opHold || c.Op == opDeliver {
-		return b.holdIn(ctx, bun, c)
-	}
-	var t *topic.Topic
-	err = bun.withSlot(ctx, c.Topic, func(s *slot) (err error) {
-		switch c.Op {
-		case opCreateCount, opGrowCount, opAdoptCount, opDeleteCount:
-			return b.changeCount(ctx, s, c)
-		case opExists:
-			r.Exists = bun.logs.Has(c.Topic)
-			return nil
-		case opCreate:
-			return b.create(s)
-		case opDelete:
-			return b.delete(ctx, s, false, c.Keep)
-		case opErase:
-			r.Exists, err = b.erase(ctx, s, c.Order, c.Keep)
-			return err
-		case opRestore, opCheckName, opRestoreLog:
-			r, err = b.performRestore(ctx, s, c)
-			return err
-		case opInactive:
-			r = inactive(s)
-			return nil
-		case opCollect:
-			r, err = b.collect(ctx, s)
-			return err
-		case opUnload:
-			return b.unload(ctx, s)
-		}
-		t, err = b.load(s, c.Create)
-		return err
+// onLogs takes a step on those of the topics that have a log.
+func (b *Broker) onLogs(ctx context.Context, topics []names.Topic, step call) error {
+	return each(topics, func(name names.Topic) error {
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+		defer cancel()
+		_, err := b.onTopic(ctx, name, step)
+		return unlessNotFound(err)
 	})
-	if t == nil {
-		return r, err
+}
+
+// onAllTopics makes a call on each topic that has a log, even if it fails on some.
+// A topic without the call's subscription is passed over.
+func (b *Broker) onAllTopics(ctx context.Context, ns names.Namespace, only *names.Bundle, c call) error {
+	if err := b.checkNamespace(ctx, ns); err != nil {
+		return err
 	}
-	if r, err = b.performOn(ctx, t, c); err != nil && t.Retired() {
-		return result{}, errMoved // the next attempt finds no topic, or makes a new one
+	if only != nil {
+		if err := b.checkBundle(ctx, *only); err != nil {
+			return err
+		}
 	}
-	return r, err
+	topics, err := b.opts.Logs.Topics(ctx, ns)
+	if err != nil {
+		return err
+	}
+	if c.Cut.All { // a non-persistent topic has no backlog to clear
+		topics = names.Persistent.Filter(topics)
+	}
+	return each(topics, func(name names.Topic) error {
+		if only != nil && !only.Contains(name) {
+			return nil
+		}
+		_, err := b.onTopic(ctx, name, c)
+		return unlessAbsent(name, err)
+	})
+}
+
+// atBundles makes a call about each of the bundles, and returns their owners' results.
+func (b *Broker) atBundles(ctx context.Context, bundles []BundleOwner, c call) ([]result, error) {
+	return gather(bundles, func(o BundleOwner) ([]result, error) {
+		c := c
+		c.Bundle = o.Bundle
+		r, err := b.atOwner(ctx, c)
+		return []result{r}, err
+	})
 }
 
 // callOthers makes a call at every other live broker, and returns the results that came in time.
@@ -297,17 +182,4 @@ func (b *Broker) callOthersWithin(ctx context.Context, timeout time.Duration, c 
 		b.opts.Log.Debug("a broker did not answer", "error", err)
 	}
 	return results
-}
-
-// RepairProgress returns the repair work of each broker that answers, by its name.
-func (b *Broker) RepairProgress(ctx context.Context) map[string]upkeep.Progress {
-	results := b.callOthers(ctx, call{Op: opRepair})
-	results[b.opts.Name], _ = b.answer(ctx, call{Op: opRepair})
-	all := map[string]upkeep.Progress{}
-	for name, r := range results {
-		if r.Repair != nil {
-			all[name] = *r.Repair
-		}
-	}
-	return all
 }

@@ -35,10 +35,8 @@ func (b *Broker) followConfiguration() {
 		b.update(func() {})
 		b.server.Review()
 		b.replicator.Reconfigure()
-		for _, bun := range b.heldBundles() {
-			for _, t := range bun.loaded() {
-				t.Reconfigure()
-			}
+		for _, t := range b.loadedTopics() {
+			t.Reconfigure()
 		}
 		b.endMovedHolds()
 		b.update(func() { b.configured = view })
@@ -120,10 +118,9 @@ func (b *Broker) checkLoggable(v *federation.View, t names.Topic) error {
 	return nil
 }
 
-// isPartition reports whether t is one of a partitioned topic's partitions.
-func isPartition(v *federation.View, t names.Topic) bool {
-	base, index := t.Base()
-	return index >= 0 && index < v.Partitions(base)
+// requireLoggable is checkLoggable by way of check.
+func (b *Broker) requireLoggable(ctx context.Context, t names.Topic) error {
+	return b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, t) })
 }
 
 // checkServed refuses to create anything for a topic whose clusters leave this region out.
@@ -137,19 +134,18 @@ func (b *Broker) checkServed(v *federation.View, t names.Topic) error {
 	return nil
 }
 
-func notFound(t names.Topic) error { return fault.New(fault.NotFound, "topic %s does not exist", t) }
-
-func unlessNotFound(err error) error {
-	if fault.KindOf(err) == fault.NotFound {
-		return nil
-	}
-	return err
+// requireServed is checkServed by way of check.
+func (b *Broker) requireServed(ctx context.Context, t names.Topic) error {
+	return b.check(ctx, func(v *federation.View) error { return b.checkServed(v, t) })
 }
 
-func partitionRange(base names.Topic, from, to int) []names.Topic {
-	var partitions []names.Topic
-	for i := from; i < to; i++ {
-		partitions = append(partitions, base.Partition(i))
-	}
-	return partitions
+// regionStorage is the region's topics, as a merge of configuration sees them.
+type regionStorage struct{ broker *Broker }
+
+func (s regionStorage) Logs(ctx context.Context, ns names.Namespace) ([]names.Topic, error) {
+	return s.broker.opts.Logs.Topics(ctx, ns)
+}
+
+func (s regionStorage) Extend(ctx context.Context, base names.Topic, n int) error {
+	return s.broker.extendSubscriptions(ctx, base, n)
 }

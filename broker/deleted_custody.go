@@ -37,7 +37,7 @@ var purgeReasons = [...]string{"expired", "operator", "disk_full"}
 
 // custody is the care of the region's deleted topics: their expiry, and the repair
 // of their ledgers. They may have no namespace, and so no bundle. It falls to the
-// first live broker by name, and it does no harm if two take themselves for that.
+// Leader, and it does no harm if two take themselves for that.
 type custody struct {
 	stale         atomic.Bool // this broker has changed them since its last round
 	topics, bytes atomic.Uint64
@@ -56,10 +56,8 @@ func (b *Broker) keepCustody() {
 		}
 		full := b.diskFull()
 		if full {
-			for _, bun := range b.heldBundles() {
-				for _, t := range bun.loaded() {
-					t.ForgetCleared("the disk is full")
-				}
+			for _, t := range b.loadedTopics() {
+				t.ForgetCleared("the disk is full")
 			}
 		}
 		if !b.custody.stale.Swap(false) && !full && time.Since(last) < b.opts.SweepInterval {
@@ -80,7 +78,7 @@ func (b *Broker) tendDeleted(diskFull bool) (err error) {
 	defer cancel()
 	var all []*deletion
 	var rest, kept []topiclog.Kept
-	if brokers := b.Brokers(); len(brokers) > 0 && brokers[0].Name == b.opts.Name {
+	if leader, known := b.Leader(); known && leader.Name == b.opts.Name {
 		if all, rest, err = b.deletions(ctx, names.Namespace{}); err != nil {
 			return err
 		}

@@ -10,9 +10,6 @@ import (
 	"parallax/internal/names"
 )
 
-// opLook is of the owner of Topic, as one log.
-const opLook op = "look"
-
 // sampleTries bounds the search for a name that falls into a bundle.
 const sampleTries = 4096
 

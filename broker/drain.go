@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"parallax/internal/clock"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -57,9 +58,7 @@ func (b *Broker) drain(ctx context.Context) error {
 	}
 	err := handovers.Wait()
 	if handed {
-		select {
-		case <-time.After(linger):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, linger) {
 			err = errors.Join(err, ctx.Err())
 		}
 	}

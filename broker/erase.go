@@ -11,12 +11,6 @@ import (
 	"parallax/ledger/topiclog"
 )
 
-// Of the owner of Topic, as one log.
-const (
-	opHolding op = "holding"
-	opErase   op = "erase" // carry out Order on it
-)
-
 // Holdings describes every log that the region has in the namespaces, or only
 // those that wanted passes. It asks each one's owner, so it leaves none out: a
 // topic that is moving is waited for, and an owner that is silent is an error.
@@ -29,19 +23,15 @@ func (b *Broker) Holdings(ctx context.Context, namespaces []names.Namespace, wan
 		}
 		logs = append(logs, more...)
 	}
-	var mu sync.Mutex
-	var all []federation.Holding
-	err := each(logs, func(name names.Topic) error {
+	all, err := gather(logs, func(name names.Topic) ([]federation.Holding, error) {
 		if wanted != nil && !wanted(name) {
-			return nil
+			return nil, nil
 		}
 		r, err := b.onTopic(ctx, name, call{Op: opHolding})
-		if err == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			all = append(all, r.Holding)
+		if err != nil {
+			return nil, unlessNotFound(err)
 		}
-		return unlessNotFound(err)
+		return []federation.Holding{r.Holding}, nil
 	})
 	slices.SortFunc(all, func(a, b federation.Holding) int { return a.Topic.Compare(b.Topic) })
 	return all, err

@@ -36,7 +36,7 @@ func (b *Broker) AdmitPulsar(ctx context.Context, name names.Topic, producer str
 // TopicForPulsar implements server.Broker. As for another region, a plain topic is
 // created whatever the rules say of auto-creation. A partition needs its topic's count.
 func (b *Broker) TopicForPulsar(ctx context.Context, name names.Topic) (t *topic.Topic, err error) {
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, name) }); err != nil {
+	if err := b.requireLoggable(ctx, name); err != nil {
 		return nil, err
 	}
 	create := always

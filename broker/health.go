@@ -11,6 +11,7 @@ import (
 	"parallax/internal/entry"
 	"parallax/internal/names"
 	"parallax/ledger/topiclog"
+	"parallax/ledger/upkeep"
 )
 
 const healthTimeout = 10 * time.Second
@@ -69,4 +70,17 @@ func (b *Broker) probe(ctx context.Context, logs *topiclog.Bundle, name names.To
 		err = errors.New("the entry that was written did not come back")
 	}
 	return errors.Join(err, log.Delete(ctx, nil))
+}
+
+// RepairProgress returns the repair work of each broker that answers, by its name.
+func (b *Broker) RepairProgress(ctx context.Context) map[string]upkeep.Progress {
+	results := b.callOthers(ctx, call{Op: opRepair})
+	results[b.opts.Name], _ = b.answer(ctx, call{Op: opRepair})
+	all := map[string]upkeep.Progress{}
+	for name, r := range results {
+		if r.Repair != nil {
+			all[name] = *r.Repair
+		}
+	}
+	return all
 }

@@ -6,24 +6,15 @@ import (
 	"sync"
 	"time"
 
-	"parallax/broker/topic"
 	"parallax/federation"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 )
 
-const (
-	// Of any broker, about the namespace of Bundle.
-	opBeginHold op = "begin-hold"
-	opRelease   op = "release"
-	// Of the owner of Bundle.
-	opHold    op = "hold"
-	opDeliver op = "deliver" // to Destination
-
-	// settleStep is how often a hold looks at the topics that have not come to
-	// rest. It is not told, so that acks and receipts pay nothing for it.
-	settleStep = 5 * time.Millisecond
-)
+// settleStep is how often a hold looks at the topics that have not come to
+// rest. It is not told, so that acks and receipts pay nothing for it.
+const settleStep = 5 * time.Millisecond
 
 // Hold keeps a namespace's persistent topics still in the whole region, also those
 // that are loaded later. Chunked messages finish, further sends wait, receipts
@@ -80,43 +71,28 @@ func (b *Broker) releaseHere(ctx context.Context, ns names.Namespace, id string)
 }
 
 // atEveryOwner makes a call about a hold for each of a namespace's bundles, and sums what they find.
-func (b *Broker) atEveryOwner(ctx context.Context, ns names.Namespace, c call) (federation.Held, error) {
-	list := func() (all []names.Bundle, err error) {
-		owners, err := b.Bundles(ctx, ns)
-		for _, o := range owners {
-			all = append(all, o.Bundle)
-		}
-		return all, err
-	}
-	bundles, err := list()
+func (b *Broker) atEveryOwner(ctx context.Context, ns names.Namespace, c call) (sum federation.Held, _ error) {
+	bundles, err := b.Bundles(ctx, ns)
 	for err == nil {
-		var mu sync.Mutex
-		var sum federation.Held
-		failure := each(bundles, func(name names.Bundle) error {
-			c := c
-			c.Bundle = name
-			r, err := b.atOwner(ctx, c)
-			mu.Lock()
-			defer mu.Unlock()
-			sum.Add(r.Held)
-			return err
-		})
+		results, failure := b.atBundles(ctx, bundles, c)
 		if failure == nil {
+			for _, r := range results {
+				sum.Add(r.Held)
+			}
 			return sum, nil
 		}
 		tried := bundles
-		if bundles, err = list(); err != nil || slices.Equal(bundles, tried) { // Otherwise one was split.
-			return federation.Held{}, failure
+		bundles, err = b.Bundles(ctx, ns)
+		split := !slices.EqualFunc(bundles, tried, func(x, y BundleOwner) bool { return x.Bundle == y.Bundle })
+		if err != nil || !split {
+			return sum, failure
 		}
 	}
-	return federation.Held{}, err
+	return sum, err
 }
 
 // holdIn answers opHold and opDeliver.
 func (b *Broker) holdIn(ctx context.Context, bun *bundle, c call) (r result, err error) {
-	if bun.name != c.Bundle {
-		return r, fault.New(fault.Unavailable, "bundle %s has just been split", c.Bundle)
-	}
 	ns := bun.name.Namespace
 	h := b.holds.of(ns)
 	if c.Op == opHold {
@@ -144,18 +120,7 @@ func (b *Broker) holdIn(ctx context.Context, bun *bundle, c call) (r result, err
 	return r, err
 }
 
-func persistentTopics(bun *bundle) []names.Topic {
-	return slices.DeleteFunc(bun.logs.Topics(), func(t names.Topic) bool { return t.Domain != names.Persistent })
-}
-
-// loadedIn returns a topic of the bundle, or nil if it has been deleted.
-func (b *Broker) loadedIn(ctx context.Context, bun *bundle, name names.Topic) (t *topic.Topic, err error) {
-	err = bun.withSlot(ctx, name, func(s *slot) (err error) {
-		t, err = b.load(s, never)
-		return unlessNotFound(err)
-	})
-	return t, err
-}
+func persistentTopics(bun *bundle) []names.Topic { return names.Persistent.Filter(bun.logs.Topics()) }
 
 // settle returns once the bundle's topics have come to rest.
 func (b *Broker) settle(ctx context.Context, bun *bundle, h *hold) (sum federation.Held, _ error) {
@@ -177,9 +142,7 @@ func (b *Broker) settle(ctx context.Context, bun *bundle, h *hold) (sum federati
 		if left = restless; len(left) == 0 {
 			return sum, nil
 		}
-		select {
-		case <-time.After(settleStep):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, settleStep) {
 			return sum, fault.New(fault.Unavailable, "%d topics have not come to rest, such as %s: %w", len(left), left[0], ctx.Err())
 		}
 	}
@@ -196,9 +159,7 @@ func (b *Broker) deliver(ctx context.Context, bun *bundle, name names.Topic, to 
 		if err = t.AwaitDelivered(ctx, to); !t.Closed() {
 			return err
 		}
-		select {
-		case <-time.After(settleStep):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, settleStep) {
 			return fault.New(fault.Unavailable, "topic %s is being loaded again: %w", name, ctx.Err())
 		}
 	}

@@ -9,9 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"parallax/broker/subscription"
 	"parallax/federation"
-	"parallax/internal/fault"
 	"parallax/internal/names"
 )
 
@@ -120,20 +118,6 @@ func (b *Broker) restoreSubscriptions(ctx context.Context, parts []names.Topic, 
 	return each(parts, func(part names.Topic) error {
 		return b.giveSubscriptions(ctx, part, ifPartition, had[part])
 	})
-}
-
-// giveSubscriptions creates, at the earliest message, those of the subscriptions in a result that a partition lacks.
-func (b *Broker) giveSubscriptions(ctx context.Context, part names.Topic, create creation, model result) error {
-	for name, properties := range model.Durable {
-		_, err := b.onTopic(ctx, part, call{
-			Op: opCreateSubscription, Create: create, Replicated: slices.Contains(model.Replicated, name),
-			Subscription: name, Start: subscription.Start{Earliest: true}, Properties: properties,
-		})
-		if err != nil && fault.KindOf(err) != fault.Conflict {
-			return err
-		}
-	}
-	return nil
 }
 
 // collectCount deletes what is left of a partitioned topic whose partitions have no logs.

@@ -11,18 +11,41 @@ import (
 	"parallax/internal/names"
 )
 
-// onOne makes a call that has no meaning across partitions. On a partitioned
-// topic's name it is an error of the given kind, which begins with what.
-func (b *Broker) onOne(ctx context.Context, name names.Topic, c call, what string, refusal fault.Kind) (result, error) {
-	n, err := b.Partitions(ctx, name, false)
+// Stats describes a topic, or the sum of its partitions.
+func (b *Broker) Stats(ctx context.Context, name names.Topic) (topic.Stats, error) {
+	sum, _, err := b.stats(ctx, name, false)
+	return sum, err
+}
+
+// DatedStats is Stats with the publish time of each backlog's first entry, which costs a read each.
+func (b *Broker) DatedStats(ctx context.Context, name names.Topic) (topic.Stats, error) {
+	sum, _, err := b.stats(ctx, name, true)
+	return sum, err
+}
+
+// PartitionedStats describes a partitioned topic: the sum, and each partition by its full name.
+func (b *Broker) PartitionedStats(ctx context.Context, name names.Topic, dated bool) (topic.Stats, map[string]topic.Stats, error) {
+	if err := b.checkPartitioned(name); err != nil {
+		return topic.Stats{}, nil, err
+	}
+	return b.stats(ctx, name, dated)
+}
+
+func (b *Broker) stats(ctx context.Context, name names.Topic, dated bool) (sum topic.Stats, byName map[string]topic.Stats, err error) {
+	results, err := b.onParts(ctx, name, call{Op: opStats, Detailed: dated}, noExcuse)
 	if err != nil {
-		return result{}, err
+		return sum, nil, err
 	}
-	if n > 0 {
-		return result{}, fault.New(refusal, "%s is not allowed on a partitioned topic: name one of its partitions, such as %s", what, name.Partition(0))
+	sum.Add(topic.Stats{})
+	byName = map[string]topic.Stats{}
+	for _, part := range b.partsOf(name) {
+		if r, ok := results[part]; ok {
+			byName[part.String()] = *r.Stats
+			sum.Add(*r.Stats)
+		}
 	}
-	results, err := b.onParts(ctx, name, c, noExcuse)
-	return results[name], err
+	sum.OwnerBroker = byName[name.String()].OwnerBroker
+	return sum, byName, nil
 }
 
 // InternalStats describes the ledgers and cursors of a topic, or of one partition.

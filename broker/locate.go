@@ -15,9 +15,6 @@ import (
 // it means that the fault is between the two brokers, and need not be the client's.
 const trustOwnerAfter = 5 * time.Second
 
-// errMoved ends work in a bundle that is being given up.
-var errMoved = fault.New(fault.Unavailable, "the topic is moving to another broker")
-
 // point is a place in a namespace's hashes.
 type point struct {
 	namespace names.Namespace

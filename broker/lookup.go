@@ -79,7 +79,7 @@ func (b *Broker) Partitions(ctx context.Context, t names.Topic, autoCreate bool)
 	bun := b.heldFor(pointOf(t))
 	b.mu.Unlock()
 	if bun != nil && bun.logs.Has(t) {
-		return 0, b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, t) })
+		return 0, b.requireLoggable(ctx, t)
 	}
 
 	_ = b.refresh(ctx) // without the metadata, clients of loaded topics must still get an answer
@@ -113,7 +113,7 @@ func (b *Broker) Partitions(ctx context.Context, t names.Topic, autoCreate bool)
 // Topic returns a plain topic or a partition that this broker owns, loaded. With
 // autoCreate an absent one is created, if the settings allow that.
 func (b *Broker) Topic(ctx context.Context, name names.Topic, autoCreate bool) (t *topic.Topic, err error) {
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, name) }); err != nil {
+	if err := b.requireLoggable(ctx, name); err != nil {
 		return nil, err
 	}
 	err = b.withTopicSlot(ctx, name, func(s *slot) (err error) {

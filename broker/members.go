@@ -66,6 +66,20 @@ func (b *Broker) Brokers() []Member {
 	return all
 }
 
+// Leader returns the broker that does the work that one of a region's brokers does for all.
+func (b *Broker) Leader() (_ Member, known bool) {
+	if brokers := b.Brokers(); len(brokers) > 0 {
+		return brokers[0], true
+	}
+	return Member{}, false
+}
+
+// Leads reports whether this broker is the Leader, or knows of none.
+func (b *Broker) Leads() bool {
+	leader, known := b.Leader()
+	return !known || leader.Name == b.opts.Name
+}
+
 // join announces the broker, and returns once it has seen the region.
 func (b *Broker) join(ctx context.Context) error {
 	value, err := reportFormat.Marshal(b.self)

@@ -10,12 +10,6 @@ import (
 	"parallax/topology"
 )
 
-// Of the owner of Topic, as one log.
-const (
-	opOffload       op = "offload" // before Target.ID
-	opOffloadStatus op = "offload-status"
-)
-
 // CannotOffload returns why the region moves no ledger to an object store, or nil.
 func (b *Broker) CannotOffload() error {
 	if b.opts.Logs.Tier() == nil {

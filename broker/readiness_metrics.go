@@ -34,9 +34,12 @@ func (b *Broker) collectReadiness(s *telemetry.Scrape, bundles []*bundle, topics
 		seen[ns.String()] = true
 		labels := s.Labels("namespace", ns.String())
 		if active, governed := view.Active(ns); governed {
-			f, _ := view.Failover(ns)
-			s.Gauge(&failoverPolicy, labels, 1+oneIf(f.Automatic))
-			s.Gauge(&failoverActive, labels, oneIf(active.Region == c.local))
+			kind := 1.0
+			if f, _ := view.Failover(ns); f.Automatic {
+				kind = 2
+			}
+			s.Gauge(&failoverPolicy, labels, kind)
+			s.Flag(&failoverActive, labels, active.Region == c.local)
 			s.Gauge(&failoverMove, labels, float64(active.Number))
 		} else if len(view.Replicas(ns)) > 1 {
 			s.Gauge(&failoverPolicy, labels, 0)
@@ -58,7 +61,7 @@ func (b *Broker) collectReadiness(s *telemetry.Scrape, bundles []*bundle, topics
 func collectCost(s *telemetry.Scrape, namespace, to string, cost tally.Cost) {
 	labels := s.Labels("namespace", namespace, "remote_cluster", to)
 	all, lasting := cost.Exposures()
-	s.Gauge(&failoverReady, labels, oneIf(all == 0 && cost.Stopped == 0))
+	s.Flag(&failoverReady, labels, all == 0 && cost.Stopped == 0)
 	s.Gauge(&strandedEntries, labels, float64(cost.Stranded.Entries))
 	s.Gauge(&strandedMessages, labels, float64(cost.Stranded.Messages))
 	s.Gauge(&strandedBytes, labels, float64(cost.Stranded.Bytes))
@@ -73,11 +76,4 @@ func collectCost(s *telemetry.Scrape, namespace, to string, cost tally.Cost) {
 	for cause, n := range cost.Unprotected {
 		count(string(cause), n)
 	}
-}
-
-func oneIf(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
 }

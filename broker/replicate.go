@@ -55,7 +55,7 @@ func (b *Broker) admitPeer(ctx context.Context, name names.Topic, hello *pb.Lane
 	if err := b.check(ctx, func(v *federation.View) error { return v.CheckLink(name, hello.GetOrigin()) }); err != nil {
 		return err
 	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name) }); err != nil {
+	if err := b.requireServed(ctx, name); err != nil {
 		return err
 	}
 	return b.matchShape(ctx, name, hello)
@@ -89,7 +89,7 @@ func (b *Broker) loadForPeer(s *slot, hello *pb.LaneHello) (*topic.Topic, error)
 
 // openForPeer returns the topic, or if it is absent and stays so, the mark that its remains give.
 func (b *Broker) openForPeer(ctx context.Context, name names.Topic, hello *pb.LaneHello) (t *topic.Topic, mark uint64, err error) {
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, name) }); err != nil {
+	if err := b.requireLoggable(ctx, name); err != nil {
 		return nil, 0, err
 	}
 	err = b.withTopicSlot(ctx, name, func(s *slot) (err error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,13 +12,6 @@ import (
 	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/internal/wire/pb"
-)
-
-// Of the owner of Topic, as one log.
-const (
-	opReplicated    op = "replicated"
-	opSetReplicated op = "set-replicated"
-	opProtection    op = "protection" // in Destination
 )
 
 // SubscriptionState takes another region's update of a topic's replicated
@@ -38,7 +30,7 @@ func (b *Broker) SubscriptionState(ctx context.Context, name names.Topic, cmd *p
 	if err := b.admitPeer(ctx, name, hello); err != nil {
 		return nil, err
 	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkLoggable(v, name) }); err != nil {
+	if err := b.requireLoggable(ctx, name); err != nil {
 		return nil, err
 	}
 	var t *topic.Topic
@@ -89,17 +81,12 @@ func (b *Broker) Protection(ctx context.Context, ns names.Namespace, to string) 
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	var all []federation.Protection
-	err = each(names.Persistent.Filter(topics), func(name names.Topic) error {
+	all, err := gather(names.Persistent.Filter(topics), func(name names.Topic) ([]federation.Protection, error) {
 		r, err := b.onTopic(ctx, name, call{Op: opProtection, Destination: to})
 		if err = unlessNotFound(err); err != nil {
-			return fault.New(fault.KindOf(err), "on topic %s: %w", name, err)
+			return nil, errOnTopic(name, err)
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, r.Protection...)
-		return nil
+		return r.Protection, nil
 	})
 	slices.SortFunc(all, func(a, b federation.Protection) int {
 		return cmp.Or(a.Topic.Compare(b.Topic), cmp.Compare(a.Subscription, b.Subscription))

@@ -14,13 +14,6 @@ import (
 	"parallax/internal/names"
 )
 
-// Of the owner of Topic, as one log.
-const (
-	opCleared       op = "cleared"
-	opRewind        op = "rewind" // what Subscription has given up from Cut.Asked on
-	opForgetCleared op = "forget-cleared"
-)
-
 // Backlogs chooses subscriptions: of a namespace, or only of one topic with its partitions, and of one name or all.
 type Backlogs struct {
 	Namespace    names.Namespace
@@ -118,8 +111,8 @@ func (b *Broker) gatherCleared(ctx context.Context, calls []call) ([]ClearedBack
 	all := []ClearedBacklog{}
 	err := each(calls, func(c call) error {
 		r, err := b.atOwner(ctx, c)
-		if kind := fault.KindOf(err); err != nil && kind != fault.NotFound && kind != fault.SubscriptionNotFound {
-			return fault.New(kind, "on topic %s: %w", c.Topic, err)
+		if err := unlessAbsent(c.Topic, err); err != nil {
+			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()

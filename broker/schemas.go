@@ -13,9 +13,6 @@ import (
 	"parallax/internal/wire/pb"
 )
 
-// opForgetSchemas tells any broker that Topic's schemas have changed.
-const opForgetSchemas op = "forget-schemas"
-
 // Schemas returns the region's schemas.
 func (b *Broker) Schemas() *schema.Registry { return b.schemas }
 
@@ -32,7 +29,7 @@ func (b *Broker) RegisterSchema(ctx context.Context, name names.Topic, s *pb.Sch
 	if local := b.opts.Region.Name; lineage != nil && lineage.GetDestination() != local {
 		return nil, fault.New(fault.Precondition, "a schema for cluster %.255q has reached cluster %s", lineage.GetDestination(), local)
 	}
-	if err := b.check(ctx, func(v *federation.View) error { return b.checkServed(v, name) }); err != nil {
+	if err := b.requireServed(ctx, name); err != nil {
 		return nil, err
 	}
 	if _, err := b.Partitions(ctx, name, false); err != nil {

@@ -10,9 +10,6 @@ import (
 	"parallax/replicator"
 )
 
-// opSkipEntry is of the owner of Topic, as one log.
-const opSkipEntry op = "skip-entry"
-
 // SkipEntry has the link of a topic or a partition give up the oldest entry that it owes.
 func (b *Broker) SkipEntry(ctx context.Context, name names.Topic, q replicator.Skip) (federation.Skipped, error) {
 	partitions, err := b.Partitions(ctx, name, false)

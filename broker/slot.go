@@ -10,6 +10,7 @@ import (
 
 	"parallax/broker/topic"
 	"parallax/federation"
+	"parallax/internal/clock"
 	"parallax/internal/names"
 	"parallax/ledger/topiclog"
 )
@@ -141,6 +142,15 @@ func (b *Broker) loadBorn(s *slot, create creation, born time.Time) (*topic.Topi
 	return nil, fmt.Errorf("load topic %s: %w", s.name, err)
 }
 
+// loadedIn returns a topic of the bundle, or nil if it has been deleted.
+func (b *Broker) loadedIn(ctx context.Context, bun *bundle, name names.Topic) (t *topic.Topic, err error) {
+	err = bun.withSlot(ctx, name, func(s *slot) (err error) {
+		t, err = b.load(s, never)
+		return unlessNotFound(err)
+	})
+	return t, err
+}
+
 func (b *Broker) checkCreatable(v *federation.View, name names.Topic, create creation) error {
 	if err := v.CheckNoDeletionDue(name, b.opts.Region.Name); err != nil {
 		return err
@@ -212,9 +222,7 @@ func (b *Broker) keepLoaded(bun *bundle, topics ...names.Topic) {
 			if pause < maxReloadPause {
 				b.opts.Log.Error("topics failed to load; trying again", "bundle", bun.name, "topics", len(topics), "error", err)
 			}
-			select {
-			case <-time.After(pause):
-			case <-bun.life.Done():
+			if !clock.Sleep(bun.life, pause) {
 				return
 			}
 		}
@@ -229,10 +237,7 @@ func (b *Broker) loadAll(bun *bundle, topics []names.Topic) (failed []names.Topi
 		atOnce = parallelLoadsAlone
 	}
 	err = eachUpTo(atOnce, topics, func(name names.Topic) error {
-		err := bun.withSlot(bun.life, name, func(s *slot) error {
-			_, err := b.load(s, never)
-			return unlessNotFound(err)
-		})
+		_, err := b.loadedIn(bun.life, bun, name)
 		if err != nil {
 			mu.Lock()
 			defer mu.Unlock()

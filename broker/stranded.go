@@ -2,20 +2,9 @@ package broker
 
 import (
 	"context"
-	"sync"
 
-	"parallax/broker/topic"
 	"parallax/federation"
-	"parallax/internal/fault"
 	"parallax/internal/names"
-)
-
-const (
-	// Of the owner of Bundle.
-	opStrandings op = "strandings"
-	// Of the owner of Topic, as one log.
-	opListStranded    op = "list-stranded"
-	opStrandedEntries op = "stranded-entries"
 )
 
 // Strandings returns what a namespace's topics in this region remember of its
@@ -25,43 +14,30 @@ func (b *Broker) Strandings(ctx context.Context, ns names.Namespace) (all []fede
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	err = each(bundles, func(o BundleOwner) error {
-		r, err := b.atOwner(ctx, call{Op: opStrandings, Bundle: o.Bundle})
-		mu.Lock()
-		defer mu.Unlock()
+	results, err := b.atBundles(ctx, bundles, call{Op: opStrandings})
+	for _, r := range results {
 		all = append(all, r.Strandings...)
-		return err
-	})
+	}
 	return all, err
 }
 
 // strandingsIn answers opStrandings. It loads what is not loaded, so that no topic has yet to hear of a move.
-func (b *Broker) strandingsIn(ctx context.Context, bun *bundle, c call) (r result, _ error) {
-	if bun.name != c.Bundle {
-		return result{}, fault.New(fault.Unavailable, "bundle %s has just been split", c.Bundle)
-	}
+func (b *Broker) strandingsIn(ctx context.Context, bun *bundle) (result, error) {
 	if err := b.catchUp(ctx); err != nil {
 		return result{}, err
 	}
-	var mu sync.Mutex
-	err := each(bun.logs.Topics(), func(name names.Topic) error {
-		var t *topic.Topic
-		if err := bun.withSlot(ctx, name, func(s *slot) (err error) {
-			t, err = b.load(s, never)
-			return err
-		}); err != nil {
-			return unlessNotFound(err)
+	all, err := gather(bun.logs.Topics(), func(name names.Topic) ([]federation.Stranding, error) {
+		t, err := b.loadedIn(ctx, bun, name)
+		if t == nil {
+			return nil, err
 		}
 		s, some, err := t.Stranding(ctx)
-		if some {
-			mu.Lock()
-			defer mu.Unlock()
-			r.Strandings = append(r.Strandings, s)
+		if !some {
+			return nil, err
 		}
-		return err
+		return []federation.Stranding{s}, err
 	})
-	return r, err
+	return result{Strandings: all}, err
 }
 
 // ListStranded gives a topic, or a partition, a survivor's answer to its open lists.

@@ -14,9 +14,6 @@ import (
 	"parallax/replicator"
 )
 
-// opSurvey asks any broker for its share of Scope.
-const opSurvey op = "survey"
-
 // share is one broker's part of a survey.
 type share struct {
 	Broker  tally.Broker `json:"broker"`

@@ -2,8 +2,6 @@ package broker
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"parallax/broker/topic"
@@ -68,18 +66,4 @@ func (b *Broker) within(ctx context.Context, bun *bundle, f func(context.Context
 	defer cancel()
 	defer context.AfterFunc(bun.life, cancel)()
 	f(ctx)
-}
-
-// visit calls f for each topic until ctx ends. Unlike each, it starts no goroutine per topic.
-func visit(ctx context.Context, topics []*topic.Topic, f func(*topic.Topic)) {
-	var taken atomic.Int64
-	var visitors sync.WaitGroup
-	for range min(len(topics), parallelVisits) {
-		visitors.Go(func() {
-			for i := taken.Add(1); i <= int64(len(topics)) && ctx.Err() == nil; i = taken.Add(1) {
-				f(topics[i-1])
-			}
-		})
-	}
-	visitors.Wait()
 }

@@ -8,9 +8,6 @@ import (
 	"parallax/internal/names"
 )
 
-// opTerminate is of the owner of Topic, as one log.
-const opTerminate op = "terminate"
-
 // Terminate has a topic, or one partition, take no more messages, and names its last entry.
 func (b *Broker) Terminate(ctx context.Context, name names.Topic) (entry.ID, error) {
 	r, err := b.onOne(ctx, name, call{Op: opTerminate}, "terminate, unlike partitioned-terminate,", fault.NotAllowed)

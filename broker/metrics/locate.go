@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"parallax/broker/topic"
+	"parallax/internal/clock"
 )
 
 const (
@@ -51,10 +52,7 @@ func (l *Locator) Run(ctx context.Context) {
 			return
 		}
 		if l.round(ctx) {
-			select {
-			case <-time.After(followPause):
-			case <-ctx.Done():
-			}
+			clock.Sleep(ctx, followPause)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func parsePair(s Schema) (*pair, error) {
 
 func parseSide(side string, data []byte, properties map[string]string) (_ *parsed, err error) {
 	s := Schema{Data: data}
-	if s.Type, err = ParseType(cmp.Or(properties[side+".schema.type"], "BYTES")); err != nil {
+	if s.Type, err = parseType(cmp.Or(properties[side+".schema.type"], "BYTES")); err != nil {
 		return nil, err
 	}
 	if err := json.Unmarshal([]byte(cmp.Or(properties[side+".schema.properties"], "{}")), &s.Properties); err != nil {
@@ -89,7 +89,7 @@ const emptyText = `""`
 
 // FromText reads a schema as the REST API spells it.
 func FromText(typeName, text string, properties map[string]string) (Schema, error) {
-	t, err := ParseType(typeName)
+	t, err := parseType(typeName)
 	if err != nil || t != pb.Schema_KeyValue {
 		return Schema{t, []byte(text), properties}, err
 	}

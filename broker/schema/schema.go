@@ -71,8 +71,8 @@ func TypeName(t pb.Schema_Type) string {
 	return typeNames[t]
 }
 
-// ParseType undoes TypeName. BYTES is another name for NONE.
-func ParseType(name string) (pb.Schema_Type, error) {
+// parseType undoes TypeName. BYTES is another name for NONE.
+func parseType(name string) (pb.Schema_Type, error) {
 	switch i := slices.Index(typeNames, name); {
 	case i >= 0:
 		return pb.Schema_Type(i), nil

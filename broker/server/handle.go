@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"parallax/broker/topic"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/internal/wire/pb"
@@ -209,7 +210,7 @@ func (h *handle) withTopic(ctx context.Context, autoCreate bool, join func(*topi
 		if err != nil {
 			return err
 		}
-		if err = join(t); fault.KindOf(err) != fault.Unavailable || wait > time.Second || !pause(ctx, wait) {
+		if err = join(t); fault.KindOf(err) != fault.Unavailable || wait > time.Second || !clock.Sleep(ctx, wait) {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/wire/pb"
 	"parallax/internal/wire/session"
@@ -77,10 +78,10 @@ func (c *conn) keepAlive() {
 	if c.sessions != nil {
 		limit = min(limit, session.ConnectTimeout)
 	}
-	if pause(c.ctx, limit) && !c.life.connected.Load() {
+	if clock.Sleep(c.ctx, limit) && !c.life.connected.Load() {
 		c.stop(violation{fault.New(fault.BadRequest, "received no CONNECT within %v", limit)})
 	}
-	for wait := interval - limit; c.ctx.Err() == nil && pause(c.ctx, wait); wait = interval {
+	for wait := interval - limit; c.ctx.Err() == nil && clock.Sleep(c.ctx, wait); wait = interval {
 		if c.life.silentSince(signs) {
 			c.stop(unanswered(interval))
 			return

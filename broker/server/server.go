@@ -178,13 +178,3 @@ func (s *Server) Close() {
 	s.mu.Unlock()
 	s.running.Wait()
 }
-
-// pause sleeps, and reports whether it did so to the end.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/entry"
 	"parallax/ledger/topiclog"
 )
@@ -141,10 +142,7 @@ func (d *dispatcher) run() {
 			// The entry was acknowledged during the read, and perhaps trimmed.
 		default:
 			d.sub.logger().Error("cannot read entries to deliver", "offset", uint64(r.from), "retryIn", retry, "error", err)
-			select {
-			case <-time.After(retry):
-			case <-d.ctx.Done():
-			}
+			clock.Sleep(d.ctx, retry)
 			retry = min(2*retry, lastRetry)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/entry"
 )
 
@@ -97,10 +98,8 @@ func (sub *subscription) awaitFlushTurn(ctx context.Context) error {
 	}
 	wait := sub.flushTurn.Sub(now)
 	sub.mu.Unlock()
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, wait) {
 		return ctx.Err()
 	}
+	return nil
 }

@@ -61,7 +61,7 @@ func (s *Set) findPrelude(ctx context.Context, to Target, o entry.Offset) (_ *pr
 func (s *Set) locateSurvivor(ctx context.Context, to Target) (entry.Offset, ackset.Remainder, error) {
 	id := *to.ID
 	before, first, err := s.log.FindSurvivor(ctx, func(t topiclog.Trace) bool {
-		return cmp.Or(cmp.Compare(t.ID.Ledger, id.Ledger), cmp.Compare(t.ID.Entry, id.Entry)) >= 0
+		return t.ID.Compare(id) >= 0
 	})
 	switch {
 	case first != nil && first.ID == id && to.After:

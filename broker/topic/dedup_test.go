@@ -125,7 +125,7 @@ func TestDuplicateIsAnsweredInItsTurnOnceItsOriginalIsStored(t *testing.T) {
 	r := deduplicating(t, fs, topic.Deduplication{})
 	p := connect(t, r, "p")
 	require.EqualValues(t, -1, p.LastSequenceID())
-	release := holdSyncs(fs)
+	_, release := fs.HoldSyncs(onBookie)
 	defer release()
 
 	p.Publish([]topic.Send{p.message(0, "a")})

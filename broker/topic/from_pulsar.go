@@ -3,7 +3,6 @@ package topic
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"parallax/internal/entry"
 	"parallax/internal/fault"
@@ -16,7 +15,7 @@ var UnstoredID = entry.ID{Ledger: duplicateID.Ledger, Entry: 0}
 // AddPulsarReplicator attaches the replication producer of an Apache Pulsar cluster,
 // in place of any earlier one. Each of its sends gets a receipt of its own.
 func (t *Topic) AddPulsarReplicator(ctx context.Context, origin string, o ProducerOptions, sink ProducerSink) (*Producer, error) {
-	p := &Producer{topic: t, opts: o, sink: sink, since: time.Now(), resumesAfter: -1}
+	p := t.newProducer(o, sink)
 	t.recheck(ctx)
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,13 +1,6 @@
 package topic
 
-import (
-	"time"
-
-	"parallax/federation"
-)
-
-// Born returns when the topic was created: here, or if a link made it, in the region that it is a copy from.
-func (t *Topic) Born() time.Time { return t.log.Born() }
+import "parallax/federation"
 
 // Holding describes what the topic stores and owes. It first applies the current
 // configuration, so nothing is published afterwards that the configuration forbids.

@@ -63,6 +63,10 @@ type Producer struct {
 	epoch    uint64 // under which it became the topic's holder
 }
 
+func (t *Topic) newProducer(o ProducerOptions, sink ProducerSink) *Producer {
+	return &Producer{topic: t, opts: o, sink: sink, since: time.Now(), resumesAfter: -1}
+}
+
 // AddProducer attaches a client's producer. One that has its name, or has the
 // topic to itself, gives way only if its connection is dead. See also Producer.Waits.
 func (t *Topic) AddProducer(ctx context.Context, o ProducerOptions, sink ProducerSink) (*Producer, error) {
@@ -72,7 +76,7 @@ func (t *Topic) AddProducer(ctx context.Context, o ProducerOptions, sink Produce
 	} else if err := names.CheckProducer(o.Name); err != nil {
 		return nil, err
 	}
-	p := &Producer{topic: t, opts: o, sink: sink, since: time.Now(), resumesAfter: -1}
+	p := t.newProducer(o, sink)
 	t.recheck(ctx)
 	holder, err := t.attach(p, nil)
 	if holder != nil && !holder.sink.Alive(ctx) && ctx.Err() == nil {
@@ -152,7 +156,7 @@ func (t *Topic) attach(p, stale *Producer) (holder *Producer, err error) {
 // any earlier one, and returns the stored mark of its lane.
 func (t *Topic) AddReplicator(ctx context.Context, hello *pb.LaneHello, o ProducerOptions, sink ProducerSink) (p *Producer, mark uint64, err error) {
 	o.Name = replicator.ProducerName(hello.GetOrigin(), hello.GetDestination())
-	p = &Producer{topic: t, opts: o, sink: sink, since: time.Now(), resumesAfter: -1}
+	p = t.newProducer(o, sink)
 
 	t.recheck(ctx)
 	t.mu.Lock()
@@ -182,6 +186,9 @@ func (t *Topic) AddReplicator(ctx context.Context, hello *pb.LaneHello, o Produc
 
 // Name returns the producer's name, given or generated.
 func (p *Producer) Name() string { return p.opts.Name }
+
+// Earlier returns, for the producer of a backfill, the stored marks of its origin's other lanes.
+func (p *Producer) Earlier() []*pb.LaneMark { return p.inbound.Earlier() }
 
 // Drain returns once every send so far is answered, or never will be.
 func (p *Producer) Drain(ctx context.Context) error {

@@ -1,7 +1,6 @@
 package topic
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +107,7 @@ type progressThere struct {
 func newProgressThere(region string, id entry.ID, b *Bookmarks, waypoints []*Waypoint, first entry.Offset) *progressThere {
 	p := &progressThere{region: region, id: id, ownLane: b.OwnLane, first: first}
 	for _, mark := range b.Marks {
-		if compareIDs(entry.ID{Ledger: mark.Ledger, Entry: mark.Entry}, id) <= 0 {
+		if id.Compare(entry.ID{Ledger: mark.Ledger, Entry: mark.Entry}) >= 0 {
 			p.mark = mark
 		}
 	}
@@ -120,14 +119,10 @@ func newProgressThere(region string, id entry.ID, b *Bookmarks, waypoints []*Way
 	return p
 }
 
-func compareIDs(a, b entry.ID) int {
-	return cmp.Or(cmp.Compare(a.Ledger, b.Ledger), cmp.Compare(a.Entry, b.Entry))
-}
-
 // covers is about the numbers from first to last of a lane into the region, the last of which has an id at its origin.
 func (p *progressThere) covers(lane, first, last uint64, id entry.ID) bool {
 	if lane == p.ownLane {
-		return compareIDs(id, p.id) < 0
+		return id.Compare(p.id) < 0
 	}
 	if m := p.mark; lane == m.GetLastLane() && p.id == (entry.ID{Ledger: m.GetLedger(), Entry: m.GetEntry()}) {
 		last++ // the reader may have had only part of that batch

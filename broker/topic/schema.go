@@ -30,10 +30,8 @@ func (t *Topic) schemaTerms() (policy.Rules, schema.Use) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.reconfigure()
-	for _, p := range t.producers {
-		if p.inbound == nil {
-			return t.rules, schema.Used
-		}
+	if t.clientProducers() > 0 {
+		return t.rules, schema.Used
 	}
 	switch start, _ := t.log.Bounds(); {
 	case start == t.log.Next():

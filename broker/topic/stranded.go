@@ -190,7 +190,7 @@ func (t *Topic) Stranding(ctx context.Context) (_ federation.Stranding, some boo
 	some = len(out.Cuts)+len(out.Open)+len(out.Lists)+len(out.Marks) > 0
 	switch {
 	case closed: // it has not heard of the latest moves
-		return out, false, errUnloading(t)
+		return out, false, t.errUnloading()
 	case !some || saved == changes:
 		return out, some, nil
 	}

@@ -22,10 +22,6 @@ const (
 	strandedPageBytes   = 32 << 20
 )
 
-func errUnloading(t *Topic) error {
-	return fault.New(fault.Unavailable, "topic %s is being unloaded", t.name)
-}
-
 // ListStranded makes the open lists that a survivor's answer settles, and returns once they are durable.
 func (t *Topic) ListStranded(ctx context.Context, answer federation.Survival) error {
 	t.mu.Lock()

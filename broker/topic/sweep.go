@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"parallax/broker/subscription"
+	"parallax/ledger/topiclog"
 )
 
 // Sweep applies the rules that go by the clock. Each step returns at once if its rule is not set.
@@ -20,15 +23,21 @@ func (t *Topic) Sweep(ctx context.Context, now time.Time) error {
 	)
 }
 
-// Closed reports whether the topic is being unloaded or deleted, or has failed.
-func (t *Topic) Closed() bool {
+// expire gives up what has outlived the TTL, for subscriptions and for links.
+func (t *Topic) expire(ctx context.Context, now time.Time) error {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.closed
-}
-
-// Retains reports whether the retention policy or compaction still keeps any of the topic's entries.
-func (t *Topic) Retains(now time.Time) bool {
-	t.Reconfigure()
-	return t.log.Retains(now)
+	t.reconfigure()
+	ttl := t.quotas.ttl
+	t.mu.Unlock()
+	if ttl == 0 {
+		return nil
+	}
+	ctx = topiclog.Impatient(ctx) // other topics wait their turn
+	expired := func(b subscription.Backlog) bool { return b.Age > ttl }
+	backlog, err := t.subscriptions.Backlog(ctx, now, expired)
+	if err == nil && expired(backlog) {
+		backlog.From, err = t.log.FirstSince(ctx, backlog.From, now.Add(-ttl))
+		t.subscriptions.DiscardBefore(backlog.From, subscription.Expired)
+	}
+	return errors.Join(err, t.replication.Expire(ctx, now))
 }

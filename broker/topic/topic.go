@@ -153,6 +153,9 @@ func Open(ctx context.Context, name names.Topic, log *topiclog.Log, o *Options) 
 // Name returns the topic's name.
 func (t *Topic) Name() names.Topic { return t.name }
 
+// Born returns when the topic was created: here, or if a link made it, in the region that it is a copy from.
+func (t *Topic) Born() time.Time { return t.log.Born() }
+
 // Subscriptions returns the topic's subscriptions.
 func (t *Topic) Subscriptions() *subscription.Set { return t.subscriptions }
 
@@ -205,13 +208,17 @@ func (t *Topic) refusal() error {
 	t.reconfigure()
 	switch {
 	case t.closed:
-		return fault.New(fault.Unavailable, "topic %s is being unloaded", t.name)
+		return t.errUnloading()
 	case t.termination.state != nil:
 		return t.errTerminated()
 	case !t.servesNow:
 		return NotServed(t.name, t.opts.Federation)
 	}
 	return t.log.Writable()
+}
+
+func (t *Topic) errUnloading() error {
+	return fault.New(fault.Unavailable, "topic %s is being unloaded", t.name)
 }
 
 // NotServed is the error for a write to a topic whose clusters, its own or its namespace's, leave this region out.
@@ -256,6 +263,13 @@ func (t *Topic) fail(cause error) {
 func (t *Topic) Close(ctx context.Context) error {
 	t.quiesce(ctx)
 	return t.log.Close(ctx)
+}
+
+// Closed reports whether the topic is being unloaded or deleted, or has failed.
+func (t *Topic) Closed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.closed
 }
 
 // CheckDeletable returns why the topic should not be deleted without force, or nil.

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,24 +37,14 @@ func texts(held []brokertest.Held) (all []string) {
 	return all
 }
 
-// holdSyncs stops the bookie's syncs until release is called.
-func holdSyncs(fs *crashfs.FS) (release func()) {
-	gate := make(chan struct{})
-	fs.Intercept(func(op errorfs.Op) error {
-		if crashfs.IsSync(op) && strings.HasPrefix(op.Path, "bookie") {
-			<-gate
-		}
-		return nil
-	})
-	return sync.OnceFunc(func() { close(gate) })
-}
+func onBookie(op errorfs.Op) bool { return strings.HasPrefix(op.Path, "bookie") }
 
 func TestAnswersWaitForTheDiskAndKeepTheirOrder(t *testing.T) {
 	fs := crashfs.New()
 	r := brokertest.Start(t, brokertest.Options{FS: fs})
 	p, err := r.Producer(orders)
 	require.NoError(t, err)
-	release := holdSyncs(fs)
+	_, release := fs.HoldSyncs(onBookie)
 	defer release()
 
 	p.Send(brokertest.Message{Text: "a"}, brokertest.Message{Text: "b"})

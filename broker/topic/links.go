@@ -1,8 +1,10 @@
 package topic
 
 import (
+	"context"
 	"time"
 
+	"parallax/federation"
 	"parallax/internal/telemetry"
 	"parallax/replicator"
 )
@@ -31,4 +33,24 @@ func (t *Topic) Outflow(now time.Time) Outflow {
 	defer t.mu.Unlock()
 	o.Published = t.published.Rate()
 	return o
+}
+
+// AwaitDelivered returns once a region has confirmed the entries addressed to it
+// so far, and the replicated subscriptions as they are now. It returns at once if
+// the topic does not go there. If ctx ends first, the error says what is missing.
+func (t *Topic) AwaitDelivered(ctx context.Context, to string) error {
+	t.Reconfigure()
+	return t.replication.AwaitDelivered(ctx, to)
+}
+
+// Backfills accounts for the topic's backfills by destination, those just ordered included.
+func (t *Topic) Backfills() map[string]federation.BackfillReport {
+	t.Reconfigure()
+	return t.replication.Backfills()
+}
+
+// SkipEntry has one of the topic's links give up the oldest entry that it owes.
+func (t *Topic) SkipEntry(ctx context.Context, q replicator.Skip) (federation.Skipped, error) {
+	t.Reconfigure()
+	return t.replication.Skip(ctx, q)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"parallax/broker/topic"
+	"parallax/internal/clock"
 )
 
 // checkPause is the rest between rounds of checks, and so about how long
@@ -47,10 +48,7 @@ func (b *Broker) serveWatchlist() {
 			return
 		}
 		b.checkTopics(b.life, b.watchlist.take())
-		select {
-		case <-time.After(checkPause):
-		case <-b.life.Done():
-		}
+		clock.Sleep(b.life, checkPause)
 	}
 }
 
