@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/internal/fault"
 	"parallax/internal/porttest"
 	"parallax/topology"
@@ -30,16 +30,8 @@ type region struct {
 }
 
 func start(t *testing.T, name string) *region {
-	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, meta.Close()) })
-	identity, err := topology.InitRegion(t.Context(), meta, name)
-	require.NoError(t, err)
-	r := &region{hung: make(chan struct{}, 1)}
-	r.config, err = federation.Open(t.Context(), meta, name, nil)
-	require.NoError(t, err)
-	t.Cleanup(r.config.Close)
-
+	identity, config := controltest.NewRegion(t, name)
+	r := &region{config: config, hung: make(chan struct{}, 1)}
 	r.Endpoint = control.New(control.Options{Region: identity, Federation: r.config})
 	answer := func(ctx context.Context, from topology.Region, text string) (string, error) {
 		switch text {

@@ -1,24 +1,19 @@
 package failover_test
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 	"net"
-	"net/http"
-	"strings"
-	gosync "sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/broker"
 	"parallax/broker/brokertest"
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/failover"
 	"parallax/federation/policy"
 	"parallax/federation/sync"
@@ -29,19 +24,15 @@ import (
 
 // The two ports of a site.
 const (
-	dataPort    = ":6650"
-	controlPort = ":80"
+	dataPort    = "6650"
+	controlPort = "80"
 )
 
 // realm is world with real brokers, whose messages and control calls can be cut apart.
 type realm struct {
 	t                 *testing.T
+	net               controltest.Network
 	west, east, north *site
-
-	mu        gosync.Mutex
-	listeners map[string]*bufconn.Listener // by address
-	cuts      map[string]bool              // by region and port: nothing goes to or from it
-	conns     map[string][]net.Conn        // likewise
 }
 
 type site struct {
@@ -55,7 +46,7 @@ func inRealm(t *testing.T, test func(*testing.T, *realm)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // connections that are still closing
-		r := &realm{t: t, listeners: map[string]*bufconn.Listener{}, cuts: map[string]bool{}, conns: map[string][]net.Conn{}}
+		r := &realm{t: t}
 		r.west, r.east, r.north = r.found("west"), r.found("east"), r.found("north")
 		c, ctx := r.west.Federation, t.Context()
 		require.NoError(t, c.CreateTenant(ctx, federation.Tenant{Name: orders.Tenant, AllowedClusters: everyone}))
@@ -66,68 +57,28 @@ func inRealm(t *testing.T, test func(*testing.T, *realm)) {
 	})
 }
 
-func (r *realm) listen(address string) net.Listener {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.listeners[address] = bufconn.Listen(1 << 16)
-	return addressed{r.listeners[address], address}
-}
-
-type addressed struct {
-	net.Listener
-	address string
-}
-
-func (a addressed) Addr() net.Addr { return a }
-func (addressed) Network() string  { return "tcp" }
-func (a addressed) String() string { return a.address }
-
-func (r *realm) dialer(from string) func(context.Context, string, string) (net.Conn, error) {
-	return func(ctx context.Context, _, to string) (net.Conn, error) {
-		source := from + to[strings.Index(to, ":"):]
-		r.mu.Lock()
-		listener, cut := r.listeners[to], r.cuts[source] || r.cuts[to]
-		r.mu.Unlock()
-		if listener == nil || cut {
-			return nil, errors.New("connection refused")
-		}
-		conn, err := listener.DialContext(ctx)
-		if err == nil {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.conns[source], r.conns[to] = append(r.conns[source], conn), append(r.conns[to], conn)
-		}
-		return conn, err
+// ways are those by which a site reaches these ports of the others, and they reach its own.
+func (s *site) ways(ports []string) (ways []controltest.Way) {
+	for _, port := range ports {
+		ways = append(ways, controltest.Way{From: s.Name, Port: port}, controltest.Way{To: s.Name, Port: port})
 	}
+	return ways
 }
 
 func (r *realm) cut(s *site, ports ...string) {
 	synctest.Wait()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, port := range ports {
-		r.cuts[s.Name+port] = true
-		for _, conn := range r.conns[s.Name+port] {
-			_ = conn.Close()
-		}
-	}
+	r.net.Cut(s.ways(ports)...)
 }
 
-func (r *realm) mend(s *site, ports ...string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, port := range ports {
-		delete(r.cuts, s.Name+port)
-	}
-}
+func (r *realm) mend(s *site, ports ...string) { r.net.Mend(s.ways(ports)...) }
 
 func (r *realm) found(name string) *site {
 	s := &site{Region: brokertest.Start(r.t, brokertest.Options{
 		Name: name, FS: crashfs.New(),
 		Logs:   topiclog.Options{SweepInterval: time.Second, Rollover: topiclog.Rollover{MaxEntries: 5000, MinAge: time.Millisecond, MaxAge: time.Second}},
-		Listen: func(string, string) (net.Listener, error) { return r.listen(name + dataPort), nil },
+		Listen: func(string, string) (net.Listener, error) { return r.net.Listen(name + ":" + dataPort), nil },
 		Configure: func(o *broker.Options) {
-			o.Dial, o.Log, o.TrimGrace, o.SweepInterval = r.dialer(name), slog.New(slog.DiscardHandler), 10*time.Second, 2*time.Second
+			o.Dial, o.Log, o.TrimGrace, o.SweepInterval = r.net.Dialer(name), slog.New(slog.DiscardHandler), 10*time.Second, 2*time.Second
 		},
 	})}
 	r.register(s)
@@ -139,7 +90,7 @@ func (r *realm) found(name string) *site {
 func (r *realm) register(s *site) {
 	for _, peer := range everyone {
 		if peer != s.Name {
-			cluster := federation.Cluster{Name: peer, ServiceURL: "http://" + peer, BrokerServiceURL: "pulsar://" + peer + dataPort}
+			cluster := federation.Cluster{Name: peer, ServiceURL: "http://" + peer, BrokerServiceURL: "pulsar://" + peer + ":" + dataPort}
 			require.NoError(r.t, s.Federation.CreateCluster(r.t.Context(), cluster))
 		}
 	}
@@ -149,23 +100,19 @@ func (r *realm) federate(s *site) {
 	ctx := r.t.Context()
 	identity, err := topology.InitRegion(ctx, s.Meta, s.Name)
 	require.NoError(r.t, err)
-	calls := control.New(control.Options{Region: identity, Federation: s.Federation, Dial: r.dialer(s.Name)})
+	calls := control.New(control.Options{Region: identity, Federation: s.Federation, Dial: r.net.Dialer(s.Name)})
 	syncer := sync.Start(ctx, sync.Options{Calls: calls, Federation: s.Federation, Broker: s.Broker})
 	s.moves = failover.Start(ctx, failover.Options{Calls: calls, Federation: s.Federation, Sync: syncer, Broker: s.Broker})
 	s.sentinel = failover.StartSentinel(ctx, failover.SentinelOptions{
 		Calls: calls, Federation: s.Federation, Sync: syncer, Broker: s.Broker, Gate: failover.NewGate(s.Federation),
 	})
-	server, listener := &http.Server{Handler: calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()}, r.listen(s.Name+controlPort)
-	var serving gosync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
+	stopServing := r.net.Serve(r.t, s.Name+":"+controlPort, controltest.Server(calls))
 	s.stop = func() {
 		s.sentinel.Close()
 		s.moves.Close()
 		syncer.Close()
 		calls.Close()
-		require.NoError(r.t, server.Close())
-		serving.Wait()
-		synctest.Wait()
+		stopServing()
 	}
 }
 

@@ -2,29 +2,23 @@ package failover_test
 
 import (
 	"context"
-	"errors"
-	"net"
-	"net/http"
 	"slices"
-	"strings"
 	gosync "sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/failover"
 	"parallax/federation/policy"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
 	"parallax/internal/fault"
 	"parallax/internal/names"
-	"parallax/topology"
 )
 
 var (
@@ -35,19 +29,17 @@ var (
 // world is three regions with a failover policy on acme/orders, on a network in memory, in virtual time.
 type world struct {
 	t                 *testing.T
+	net               controltest.Network
 	west, east, north *region
 
-	mu        gosync.Mutex
-	listeners map[string]*bufconn.Listener
-	away      map[string]bool
-	conns     []net.Conn
-	events    []string // what brokers were asked to do, in order
+	mu     gosync.Mutex
+	events []string // what brokers were asked to do, in order
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, listeners: map[string]*bufconn.Listener{}, away: map[string]bool{}}
+		w := &world{t: t}
 		w.west, w.east, w.north = w.start("west"), w.start("east"), w.start("north")
 		c, ctx := w.west.config, t.Context()
 		require.NoError(t, c.CreateTenant(ctx, federation.Tenant{Name: orders.Tenant, AllowedClusters: everyone}))
@@ -59,33 +51,13 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	})
 }
 
-func (w *world) dial(ctx context.Context, from, address string) (net.Conn, error) {
-	to, _, _ := strings.Cut(address, ":")
-	w.mu.Lock()
-	listener, cut := w.listeners[to], w.away[from] || w.away[to]
-	w.mu.Unlock()
-	if listener == nil || cut {
-		return nil, errors.New("connection refused")
-	}
-	conn, err := listener.DialContext(ctx)
-	if err == nil {
-		w.with(func() { w.conns = append(w.conns, conn) })
-	}
-	return conn, err
-}
-
 // cut parts these regions from all others, and lets the rest reach each other.
 func (w *world) cut(regions ...*region) {
-	w.with(func() {
-		clear(w.away)
-		for _, r := range regions {
-			w.away[r.name] = true
-		}
-		for _, conn := range w.conns {
-			_ = conn.Close()
-		}
-		w.conns = nil
-	})
+	var away []string
+	for _, r := range regions {
+		away = append(away, r.name)
+	}
+	w.net.Isolate(away...)
 }
 
 // isolate is cut, and then lets every retry and comparison fall due.
@@ -138,35 +110,20 @@ type fake struct {
 
 func (w *world) start(name string) *region {
 	t, ctx := w.t, w.t.Context()
-	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
-	require.NoError(t, err)
-	identity, err := topology.InitRegion(ctx, meta, name)
-	require.NoError(t, err)
-	r := &region{world: w, name: name}
-	r.config, err = federation.Open(ctx, meta, name, nil)
-	require.NoError(t, err)
+	identity, config := controltest.NewRegion(t, name)
+	r := &region{world: w, name: name, config: config}
 	for _, peer := range everyone {
 		require.NoError(t, r.config.CreateCluster(ctx, federation.Cluster{Name: peer, ServiceURL: "http://" + peer}))
 	}
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return w.dial(ctx, name, address) }
-	r.calls = control.New(control.Options{Region: identity, Federation: r.config, Dial: dial})
+	r.calls = control.New(control.Options{Region: identity, Federation: r.config, Dial: w.net.Dialer(name)})
 	r.sync = sync.Start(ctx, sync.Options{Calls: r.calls, Federation: r.config, Broker: r})
 	r.Service = failover.Start(ctx, r.options())
-
-	server := &http.Server{Handler: r.calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()}
-	listener := bufconn.Listen(1 << 16)
-	w.with(func() { w.listeners[name] = listener })
-	var serving gosync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
+	stop := w.net.Serve(t, name, controltest.Server(r.calls))
 	t.Cleanup(func() {
 		r.Close()
 		r.sync.Close()
 		r.calls.Close()
-		require.NoError(t, server.Close())
-		serving.Wait()
-		synctest.Wait()
-		r.config.Close()
-		require.NoError(t, meta.Close())
+		stop()
 	})
 	return r
 }

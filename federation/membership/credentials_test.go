@@ -6,22 +6,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	gosync "sync"
 	"testing"
 	"testing/synctest"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/access"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/membership"
 	"parallax/federation/sync"
 	"parallax/internal/auditlog"
@@ -50,27 +47,20 @@ type secured struct {
 
 func inSecuredWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		test(t, &world{t: t, listeners: map[string]*bufconn.Listener{}, away: map[string]bool{}})
-	})
+	synctest.Test(t, func(t *testing.T) { test(t, &world{t: t}) })
 }
 
 func (w *world) startSecured(name string, in realm) secured {
 	t, ctx := w.t, w.t.Context()
-	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
-	require.NoError(t, err)
-	identity, err := topology.InitRegion(ctx, meta, name)
-	require.NoError(t, err)
-	r := secured{region: &region{t: t, name: name}, realm: in, auditFile: filepath.Join(t.TempDir(), "audit")}
-	r.config, err = federation.Open(ctx, meta, name, nil)
-	require.NoError(t, err)
+	identity, config := controltest.NewRegion(t, name)
+	r := secured{region: &region{t: t, name: name, config: config}, realm: in, auditFile: filepath.Join(t.TempDir(), "audit")}
 	require.NoError(t, r.config.CreateCluster(ctx, federation.Cluster{Name: name, ServiceURLTLS: "https://" + name, BrokerServiceURLTLS: "pulsar+ssl://" + name}))
 
 	audit, err := auditlog.Open(auditlog.Options{Path: r.auditFile})
 	require.NoError(t, err)
 	own := in.key.Caller("r-" + name)
 	own.Trust = in.ca.Trust()
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return w.dial(ctx, name, address) }
+	dial := w.net.Dialer(name)
 	r.calls = control.New(control.Options{
 		Region: identity, Federation: r.config, Audit: audit, Dial: dial, Callers: r.config.Callers(func(string) auth.Caller { return own }),
 		Guard: access.New(access.Options{View: r.config.View, Superusers: []string{"admin"}, Permissions: true}),
@@ -94,21 +84,12 @@ func (w *world) startSecured(name string, in realm) secured {
 			r.calls.Before(nil).ServeHTTP(out, request.WithContext(auth.NewContext(request.Context(), id)))
 		}),
 	}
-	listener := bufconn.Listen(1 << 16)
-	w.mu.Lock()
-	w.listeners[name] = listener
-	w.mu.Unlock()
-	var serving gosync.WaitGroup
-	serving.Go(func() { _ = server.ServeTLS(listener, "", "") })
+	stop := w.net.Serve(t, name, server)
 	t.Cleanup(func() {
 		r.Close()
 		r.sync.Close()
 		r.calls.Close()
-		require.NoError(t, server.Close())
-		serving.Wait()
-		synctest.Wait()
-		r.config.Close()
-		require.NoError(t, meta.Close())
+		stop()
 	})
 	return r
 }

@@ -2,29 +2,23 @@ package membership_test
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"net"
-	"net/http"
 	"slices"
-	"strings"
 	gosync "sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/backfill"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/membership"
 	"parallax/federation/sync"
 	"parallax/internal/fault"
 	"parallax/internal/names"
-	"parallax/topology"
 )
 
 var (
@@ -36,18 +30,14 @@ var (
 // world is three regions that share acme/orders, on a network in memory, in virtual time.
 type world struct {
 	t                 *testing.T
+	net               controltest.Network
 	west, east, north *region
-
-	mu        gosync.Mutex
-	listeners map[string]*bufconn.Listener // by region
-	away      map[string]bool
-	conns     []net.Conn
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, listeners: map[string]*bufconn.Listener{}, away: map[string]bool{}}
+		w := &world{t: t}
 		w.west, w.east, w.north = w.start("west"), w.start("east"), w.start("north")
 		w.east.join(w.west)
 		w.north.join(w.west)
@@ -65,36 +55,14 @@ func settle() {
 	synctest.Wait()
 }
 
-func (w *world) dial(ctx context.Context, from, address string) (net.Conn, error) {
-	to, _, _ := strings.Cut(address, ":")
-	w.mu.Lock()
-	listener, cut := w.listeners[to], w.away[from] || w.away[to]
-	w.mu.Unlock()
-	if listener == nil || cut {
-		return nil, errors.New("connection refused")
-	}
-	conn, err := listener.DialContext(ctx)
-	if err == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.conns = append(w.conns, conn)
-	}
-	return conn, err
-}
-
 // isolate cuts these regions off from all others, and lets the rest reach each other.
 func (w *world) isolate(regions ...*region) {
 	synctest.Wait()
-	w.mu.Lock()
-	clear(w.away)
+	var away []string
 	for _, r := range regions {
-		w.away[r.name] = true
+		away = append(away, r.name)
 	}
-	for _, conn := range w.conns {
-		_ = conn.Close()
-	}
-	w.conns = nil
-	w.mu.Unlock()
+	w.net.Isolate(away...)
 	settle()
 }
 
@@ -117,44 +85,23 @@ type region struct {
 
 func (w *world) start(name string) *region {
 	t, ctx := w.t, w.t.Context()
-	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
-	require.NoError(t, err)
-	identity, err := topology.InitRegion(ctx, meta, name)
-	require.NoError(t, err)
-	r := &region{t: t, name: name, held: map[names.Topic]federation.Holding{}}
-	r.config, err = federation.Open(ctx, meta, name, nil)
-	require.NoError(t, err)
+	identity, config := controltest.NewRegion(t, name)
+	r := &region{t: t, name: name, config: config, held: map[names.Topic]federation.Holding{}}
 	require.NoError(t, r.config.CreateCluster(ctx, federation.Cluster{Name: name, ServiceURL: r.url(), BrokerServiceURL: "pulsar://" + name + ":6650"}))
 
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return w.dial(ctx, name, address) }
+	dial := w.net.Dialer(name)
 	calls := control.New(control.Options{Region: identity, Federation: r.config, Dial: dial})
 	r.sync = sync.Start(ctx, sync.Options{Calls: calls, Federation: r.config, Broker: r})
 	r.Service = membership.Start(ctx, membership.Options{Calls: calls, Federation: r.config, Sync: r.sync, Broker: r, Dial: dial})
 	r.backfills = backfill.New(backfill.Options{Calls: calls, Federation: r.config, Broker: r, Synced: true})
-	stop := w.serve(name, &http.Server{Handler: calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()})
+	stop := w.net.Serve(t, name, controltest.Server(calls))
 	t.Cleanup(func() {
 		r.Close()
 		r.sync.Close()
 		calls.Close()
 		stop()
-		r.config.Close()
-		require.NoError(t, meta.Close())
 	})
 	return r
-}
-
-func (w *world) serve(name string, server *http.Server) (stop func()) {
-	listener := bufconn.Listen(1 << 16)
-	w.mu.Lock()
-	w.listeners[name] = listener
-	w.mu.Unlock()
-	var serving gosync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
-	return func() {
-		require.NoError(w.t, server.Close())
-		serving.Wait()
-		synctest.Wait()
-	}
 }
 
 func (*region) Leads() bool                                        { return true }

@@ -25,7 +25,7 @@ var (
 // besidePulsar is inWorld with an Apache Pulsar peer among the clusters of acme/orders.
 func besidePulsar(t *testing.T, test func(*testing.T, *world)) {
 	inWorld(t, func(t *testing.T, w *world) {
-		t.Cleanup(w.serve(legacy.Name, &http.Server{Handler: pulsartest.Cluster{}}))
+		t.Cleanup(w.net.Serve(t, legacy.Name, &http.Server{Handler: pulsartest.Cluster{}}))
 		require.NoError(t, w.west.config.CreateCluster(t.Context(), legacy))
 		require.NoError(t, w.west.config.Allow(t.Context(), orders.Tenant, legacy.Name))
 		w.west.setClusters(withLegacy...)

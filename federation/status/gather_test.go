@@ -2,42 +2,31 @@ package status
 
 import (
 	"context"
-	"errors"
-	"net"
-	"net/http"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
-	"parallax/topology"
 )
 
-// world is regions joined in memory, each of which has registered all the others. Set its faults before the first call.
+// world is regions joined in memory, each of which has registered all the others.
 type world struct {
 	t        *testing.T
 	services map[string]*Service
-	refused  map[string]bool // by "from>to"
-	swallows map[string]bool
+	net      *controltest.Network
 }
 
 func inWorld(t *testing.T, test func(*testing.T, world), regions ...string) {
 	synctest.Test(t, func(t *testing.T) {
-		w := world{t, map[string]*Service{}, map[string]bool{}, map[string]bool{}}
-		listeners := map[string]*bufconn.Listener{}
+		w := world{t, map[string]*Service{}, new(controltest.Network)}
 		for _, name := range regions {
-			listeners[name] = bufconn.Listen(1 << 16)
-		}
-		for _, name := range regions {
-			w.start(name, listeners)
+			w.start(name)
 			for _, peer := range regions {
 				w.register(name, peer, peer)
 			}
@@ -46,26 +35,10 @@ func inWorld(t *testing.T, test func(*testing.T, world), regions ...string) {
 	})
 }
 
-func (w world) start(name string, listeners map[string]*bufconn.Listener) {
+func (w world) start(name string) {
 	t := w.t
-	meta, err := topology.OpenEmbedded(vfs.NewMem(), "metadata", nil)
-	require.NoError(t, err)
-	config, err := federation.Open(t.Context(), meta, name, nil)
-	require.NoError(t, err)
-	calls := control.New(control.Options{
-		Region: topology.Region{Name: name, Identity: name}, Federation: config,
-		Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
-			switch to := strings.TrimSuffix(address, ":80"); {
-			case w.refused[name+">"+to]:
-				return nil, errors.New("connection refused")
-			case w.swallows[name+">"+to]:
-				<-ctx.Done()
-				return nil, ctx.Err()
-			default:
-				return listeners[to].DialContext(ctx)
-			}
-		},
-	})
+	identity, config := controltest.NewRegion(t, name)
+	calls := control.New(control.Options{Region: identity, Federation: config, Dial: w.net.Dialer(name)})
 	w.services[name] = New(Options{
 		Calls: calls, Federation: config, Bookies: func() []Bookie { return nil }, Metadata: func() error { return nil },
 		Sync: func(context.Context) []sync.Peer { return nil },
@@ -73,14 +46,11 @@ func (w world) start(name string, listeners map[string]*bufconn.Listener) {
 			return tally.Survey{Brokers: []tally.Broker{{Name: "of " + name}}}
 		},
 	})
-	server := &http.Server{Handler: calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()}
-	go func() { _ = server.Serve(listeners[name]) }()
+	stop := w.net.Serve(t, name, controltest.Server(calls))
 	t.Cleanup(func() {
 		calls.Close()
-		require.NoError(t, server.Close())
+		stop()
 		time.Sleep(time.Minute) // for the calls and the connections that were given up to end
-		config.Close()
-		require.NoError(t, meta.Close())
 	})
 }
 
@@ -109,7 +79,7 @@ func TestAHealthyFederationWaitsForNothing(t *testing.T) {
 
 func TestABlackHoleCostsUnderASecondAndHidesNoOtherRegion(t *testing.T) {
 	inWorld(t, func(t *testing.T, w world) {
-		w.swallows["a>c"], w.swallows["b>c"] = true, true
+		w.net.Mute(controltest.Way{From: "a", To: "c"}, controltest.Way{From: "b", To: "c"})
 		r, problems := w.report("a", 750*time.Millisecond)
 		require.Equal(t, []Kind{KindRegionDown}, problems)
 		require.Equal(t, Healthy, r.Regions[1].Health)
@@ -121,7 +91,11 @@ func TestABlackHoleCostsUnderASecondAndHidesNoOtherRegion(t *testing.T) {
 func TestARegionIsShownThroughAThird(t *testing.T) {
 	for reach, takes := range map[Reach]time.Duration{Unreachable: 0, Silent: patience} {
 		inWorld(t, func(t *testing.T, w world) {
-			w.refused["a>c"], w.swallows["a>c"] = reach == Unreachable, true
+			if way := (controltest.Way{From: "a", To: "c"}); reach == Unreachable {
+				w.net.Cut(way)
+			} else {
+				w.net.Mute(way)
+			}
 			r, problems := w.report("a", takes)
 			require.Equal(t, []Kind{KindNoContact}, problems)
 			c := r.Regions[2]

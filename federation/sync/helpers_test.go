@@ -2,23 +2,18 @@ package sync_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"strings"
 	gosync "sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/control"
+	"parallax/federation/control/controltest"
 	"parallax/federation/sync"
 	"parallax/internal/names"
 	"parallax/topology"
@@ -32,77 +27,35 @@ func topicNamed(local string) names.Topic {
 
 // world is regions on a network in memory, in virtual time.
 type world struct {
-	t     *testing.T
-	bytes atomic.Int64 // that have crossed
-
-	mu        gosync.Mutex
-	listeners map[string]*bufconn.Listener // by region
-	cuts      map[[2]string]bool           // from, to
-	conns     map[[2]string][]net.Conn
-	muted     map[string]bool // regions whose new connections lead nowhere
+	t   *testing.T
+	net controltest.Network
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		test(t, &world{
-			t: t, listeners: map[string]*bufconn.Listener{}, cuts: map[[2]string]bool{}, conns: map[[2]string][]net.Conn{}, muted: map[string]bool{},
-		})
-	})
-}
-
-type counted struct {
-	net.Conn
-	bytes *atomic.Int64
-}
-
-func (c counted) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.bytes.Add(int64(n))
-	return n, err
-}
-
-func (c counted) Write(p []byte) (int, error) {
-	c.bytes.Add(int64(len(p)))
-	return c.Conn.Write(p)
-}
-
-func (w *world) dial(ctx context.Context, from, address string) (net.Conn, error) {
-	to := strings.TrimSuffix(address, ":80")
-	w.mu.Lock()
-	listener, cut, muted := w.listeners[to], w.cuts[[2]string{from, to}], w.muted[to]
-	w.mu.Unlock()
-	if muted {
-		<-ctx.Done()
-	}
-	if listener == nil || cut || muted {
-		return nil, errors.New("connection refused")
-	}
-	conn, err := listener.DialContext(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.conns[[2]string{from, to}] = append(w.conns[[2]string{from, to}], conn)
-	return counted{conn, &w.bytes}, nil
+	synctest.Test(t, func(t *testing.T) { test(t, &world{t: t}) })
 }
 
 // block stops the connections that one region opens to another, or lets them be again.
 func (w *world) block(from, to *region, blocked bool) {
 	synctest.Wait()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	way := [2]string{from.name, to.name}
-	w.cuts[way] = blocked
-	for _, conn := range w.conns[way] {
-		_ = conn.Close()
+	way := controltest.Way{From: from.name, To: to.name}
+	if blocked {
+		w.net.Cut(way)
+	} else {
+		w.net.Mend(way)
+		w.net.HangUp(way)
 	}
-	delete(w.conns, way)
 }
 
 func (w *world) cut(a, b *region)  { w.block(a, b, true); w.block(b, a, true) }
 func (w *world) heal(a, b *region) { w.block(a, b, false); w.block(b, a, false) }
+
+// mute leaves the connections to a region without an answer.
+func (w *world) mute(r *region) {
+	synctest.Wait()
+	w.net.Mute(controltest.Way{To: r.name})
+}
 
 // region is one broker's view of its region.
 type region struct {
@@ -144,24 +97,13 @@ func (w *world) run(r *region, off bool) *region {
 	require.NoError(t, err)
 	r.Config, err = federation.Open(t.Context(), r.meta, r.name, nil)
 	require.NoError(t, err)
-	calls := control.New(control.Options{Region: identity, Federation: r.Config, Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
-		return w.dial(ctx, r.name, address)
-	}})
+	calls := control.New(control.Options{Region: identity, Federation: r.Config, Dial: w.net.Dialer(r.name)})
 	r.Service = sync.Start(t.Context(), sync.Options{Calls: calls, Federation: r.Config, Broker: r, Off: off})
-
-	listener := bufconn.Listen(1 << 16)
-	w.mu.Lock()
-	w.listeners[r.name] = listener
-	w.mu.Unlock()
-	server := &http.Server{Handler: calls.Before(http.NotFoundHandler()), Protocols: control.Protocols()}
-	var serving gosync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
+	stopServing := w.net.Serve(t, r.name, controltest.Server(calls))
 	r.stop = gosync.OnceFunc(func() {
 		r.Service.Close()
 		calls.Close()
-		require.NoError(t, server.Close())
-		serving.Wait()
-		synctest.Wait()
+		stopServing()
 		r.Config.Close()
 	})
 	t.Cleanup(r.stop)

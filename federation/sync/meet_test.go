@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/control"
@@ -154,14 +153,11 @@ func TestARegionWithSyncOffNeitherGivesNorTakes(t *testing.T) {
 
 func TestAPeerThatIsNeitherParallaxNorPulsarGetsNothingAndDelaysNothing(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		listener := bufconn.Listen(1 << 16)
-		w.listeners["other"] = listener
 		server := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			assert.Contains(t, []string{"PRI *", "GET /admin/v2/brokers/version"}, r.Method+" "+r.URL.Path)
 			rw.WriteHeader(http.StatusOK)
 		})}
-		go func() { _ = server.Serve(listener) }()
-		t.Cleanup(func() { require.NoError(t, server.Close()) })
+		t.Cleanup(w.net.Serve(t, "other", server))
 
 		regions := w.joined("west", "east")
 		west, other := regions[0], &region{name: "other"}

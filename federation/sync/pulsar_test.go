@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"parallax/federation"
 	"parallax/federation/pulsarrest/pulsartest"
@@ -17,18 +16,14 @@ import (
 
 // startPulsar also returns the count of the requests that are not for its version.
 func (w *world) startPulsar(name string) (*region, *atomic.Int64) {
-	listener, others := bufconn.Listen(1<<16), new(atomic.Int64)
-	w.mu.Lock()
-	w.listeners[name] = listener
-	w.mu.Unlock()
+	others := new(atomic.Int64)
 	server := &http.Server{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/admin/v2/brokers/version" {
 			others.Add(1)
 		}
 		pulsartest.Cluster{}.ServeHTTP(rw, r)
 	})}
-	go func() { _ = server.Serve(listener) }()
-	w.t.Cleanup(func() { require.NoError(w.t, server.Close()) })
+	w.t.Cleanup(w.net.Serve(w.t, name, server))
 	return &region{name: name}, others
 }
 
@@ -67,9 +62,7 @@ func TestAPulsarPeerThatIsAwayIsRememberedAndDelaysNothing(t *testing.T) {
 		west.register(pulsar)
 		settle()
 		west.stop()
-		w.mu.Lock()
-		w.muted["legacy"] = true
-		w.mu.Unlock()
+		w.mute(pulsar)
 		west = w.run(&region{name: "west", t: t, meta: west.meta}, false)
 		require.False(t, west.requireState(pulsar, sync.Pulsar, "").Pulsar.Answers())
 

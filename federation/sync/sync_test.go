@@ -68,18 +68,18 @@ func TestOneChangeAmongManyRecordsCostsLittle(t *testing.T) {
 		requireSame(t, regions...)
 		require.Len(t, east.View().PartitionedTopics(orders), 2*topics)
 
-		w.bytes.Store(0)
+		w.net.Bytes.Store(0)
 		require.NoError(t, west.GrowPartitioned(t.Context(), topicNamed("e7"), 3))
 		requireSame(t, regions...)
-		require.Less(t, w.bytes.Load(), int64(4<<10), "a push")
+		require.Less(t, w.net.Bytes.Load(), int64(4<<10), "a push")
 
 		w.cut(west, east)
 		require.NoError(t, west.GrowPartitioned(t.Context(), topicNamed("e7"), 4))
 		w.heal(west, east)
-		w.bytes.Store(0)
+		w.net.Bytes.Store(0)
 		settle()
 		require.Equal(t, 4, east.View().Partitions(topicNamed("e7")))
-		require.Less(t, w.bytes.Load(), int64(32<<10), "a repair")
+		require.Less(t, w.net.Bytes.Load(), int64(32<<10), "a repair")
 	})
 }
 
@@ -90,10 +90,10 @@ func TestMoreBrokersPushNoMore(t *testing.T) {
 		west.furnish("west", "east")
 		cost := func(at *region, topic string) int64 {
 			settle()
-			w.bytes.Store(0)
+			w.net.Bytes.Store(0)
 			require.NoError(t, at.CreatePartitioned(t.Context(), topicNamed(topic), 2))
 			requireSame(t, at, east)
-			return w.bytes.Load()
+			return w.net.Bytes.Load()
 		}
 		alone := cost(west, "a")
 		var last *region
@@ -132,10 +132,7 @@ func TestASilentPeerDelaysOneChange(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		regions := w.joined("west", "east")
 		west, east := regions[0], regions[1]
-		w.mu.Lock()
-		w.muted[east.name] = true
-		w.mu.Unlock()
-		w.block(west, east, false)
+		w.mute(east)
 		began := time.Now()
 		for _, tenant := range []string{"a", "b", "c"} {
 			require.NoError(t, west.CreateTenant(t.Context(), federation.Tenant{Name: tenant, AllowedClusters: []string{"west"}}))
