@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
 	"testing"
 
@@ -52,3 +54,23 @@ func requireNext(t *testing.T, consumer pulsar.Consumer, texts ...string) {
 
 // linkDown is the condition of a link that has noticed that its peer is away.
 func linkDown(link harness.LinkStats) bool { return !link.Connected }
+
+// requirePayloads is requireNext for payloads that are too large to print.
+func requirePayloads(t *testing.T, consumer pulsar.Consumer, payloads ...[]byte) {
+	t.Helper()
+	for i, payload := range payloads {
+		message := harness.Receive(t, consumer)
+		require.True(t, bytes.Equal(payload, message.Payload()), "message %d", i)
+		require.NoError(t, consumer.Ack(message))
+	}
+}
+
+// readNext waits for a reader's next message.
+func readNext(t *testing.T, reader pulsar.Reader) pulsar.Message {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	m, err := reader.Next(ctx)
+	require.NoError(t, err)
+	return m
+}

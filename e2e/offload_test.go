@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -108,15 +107,6 @@ func waitObjects(t *testing.T, b *harness.Bucket, folder string, n int) {
 		}
 		return nil
 	})
-}
-
-func readNext(t *testing.T, reader pulsar.Reader) pulsar.Message {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	m, err := reader.Next(ctx)
-	require.NoError(t, err)
-	return m
 }
 
 func readFromStart(t *testing.T, r *harness.Site, topic string) pulsar.Reader {

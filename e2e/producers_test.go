@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
@@ -40,15 +39,6 @@ func keyPair(t *testing.T) crypto.KeyReader {
 		return path
 	}
 	return crypto.NewFileKeyReader(save("PUBLIC KEY", public), save("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)))
-}
-
-func requirePayloads(t *testing.T, consumer pulsar.Consumer, payloads ...[]byte) {
-	t.Helper()
-	for i, payload := range payloads {
-		message := harness.Receive(t, consumer)
-		require.True(t, bytes.Equal(payload, message.Payload()), "message %d", i)
-		require.NoError(t, consumer.Ack(message))
-	}
 }
 
 func TestDeduplicationStoresResendsOnceThroughAKill(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -18,20 +17,11 @@ func readerAt(t *testing.T, r *harness.Region, start pulsar.MessageID, inclusive
 	return reader
 }
 
-func readerNext(t *testing.T, reader pulsar.Reader) pulsar.Message {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	message, err := reader.Next(ctx)
-	require.NoError(t, err)
-	return message
-}
-
 // readerRest reads to the end of the topic, as applications do.
 func readerRest(t *testing.T, reader pulsar.Reader) (numbers []int) {
 	t.Helper()
 	for reader.HasNext() {
-		numbers = append(numbers, subNumber(t, readerNext(t, reader)))
+		numbers = append(numbers, subNumber(t, readNext(t, reader)))
 	}
 	return numbers
 }
@@ -76,7 +66,7 @@ func TestReaderAtLatestGetsWhatFollows(t *testing.T) {
 	subPublish(t, r, 0, 3, 1)
 	reader := readerAt(t, r, pulsar.LatestMessageID(), false)
 	ids := subPublish(t, r, 3, 7, 4)
-	require.Equal(t, 3, subNumber(t, readerNext(t, reader)))
+	require.Equal(t, 3, subNumber(t, readNext(t, reader)))
 	require.Equal(t, []int{4, 5, 6}, readerRest(t, reader))
 
 	last, err := reader.GetLastMessageID()
@@ -95,7 +85,7 @@ func TestReaderCarriesOnAfterARestart(t *testing.T) {
 	require.Equal(t, subRange(0, 5), readerRest(t, reader))
 	r.Restart()
 	subPublish(t, r, 5, 10, 1)
-	require.Equal(t, 5, subNumber(t, readerNext(t, reader)))
+	require.Equal(t, 5, subNumber(t, readNext(t, reader)))
 	require.Equal(t, subRange(6, 10), readerRest(t, reader))
 }
 
@@ -107,7 +97,7 @@ func TestReaderSeeksByID(t *testing.T) {
 	require.Equal(t, subRange(0, 12), readerRest(t, reader))
 	for _, to := range []int{6, 0, 11} {
 		require.NoError(t, reader.Seek(ids[to]))
-		require.Equal(t, to, subNumber(t, readerNext(t, reader)))
+		require.Equal(t, to, subNumber(t, readNext(t, reader)))
 		require.Equal(t, subRange(to+1, 12), readerRest(t, reader))
 	}
 }
@@ -119,7 +109,7 @@ func TestReaderSeeksToAPublishTime(t *testing.T) {
 	var times []time.Time
 	for n := range 6 {
 		subPublish(t, r, n, n+1, 1)
-		times = append(times, readerNext(t, watcher).PublishTime())
+		times = append(times, readNext(t, watcher).PublishTime())
 		harness.WaitFor(t, "the next millisecond", func() bool { return time.Since(times[n]) > 2*time.Millisecond })
 	}
 	for to, want := range map[time.Time]int{

@@ -54,15 +54,6 @@ func storedIn(t *testing.T, r *harness.Region, topic string) (payloads []string)
 	return payloads
 }
 
-func publishIn(t *testing.T, r *harness.Site, topic string, payloads ...string) {
-	t.Helper()
-	producer := r.Producer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
-	defer producer.Close()
-	for _, payload := range payloads {
-		harness.Send(t, producer, &pulsar.ProducerMessage{Payload: []byte(payload)})
-	}
-}
-
 const (
 	clustersRoute    = "/admin/v2/clusters"
 	replicationRoute = "/admin/v2/namespaces/" + harness.Namespace + "/replication"
@@ -124,7 +115,7 @@ func TestARegionJoinsAWholeFederationInOneStep(t *testing.T) {
 	atNorth.ok("admin namespaces create fresh/ns --clusters north,east")
 	waitList(t, east, "/admin/v2/namespaces/fresh/ns/replication", "east", "north")
 	consumer := east.Consumer("fresh/ns/t", "s")
-	publishIn(t, north.Site, "fresh/ns/t", "hello")
+	north.Publish("fresh/ns/t", "hello")
 	require.Equal(t, "hello", string(harness.Receive(t, consumer).Payload()))
 }
 
@@ -136,7 +127,7 @@ func TestRetiringARegionUnderLoadLosesNothing(t *testing.T) {
 	atWest.fails("does not exist", "admin clusters retire south")
 
 	north.Consumer("only-here", "s").Close()
-	publishIn(t, north.Site, "only-here", "precious")
+	north.Publish("only-here", "precious")
 	atWest.fails("only cluster of data in public/default", "admin clusters retire north")
 	atNorth.ok("admin topics delete only-here --force")
 
@@ -194,7 +185,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 	atWest.ok("admin namespaces create acme/old --clusters west,north")
 	west.WaitApplied(north)
 	north.Kill()
-	publishIn(t, west.Site, topic, "1", "2", "3")
+	west.Publish(topic, "1", "2", "3")
 	atWest.fails("cannot be drained.*--lost", "admin clusters retire north")
 	var lost membership.Retirement
 	require.NoError(t, json.Unmarshal([]byte(cliAt(t, east).succeeds("admin clusters retire north --lost --json")), &lost))
@@ -205,7 +196,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 	atWest.fails("must join anew", "admin clusters create north --url", north.WebURL())
 
 	north.Start()
-	publishIn(t, north.Site, topic, "stranded")
+	north.Publish(topic, "stranded")
 	atNorth.ok("admin namespaces set-clusters " + harness.Namespace + " --clusters north,west")
 	harness.WaitFor(t, "north to be told why its sync is refused", func() bool {
 		return strings.Contains(north.WaitSync(west, sync.Refused).Reason, "given up as lost")
@@ -224,7 +215,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 				r.WaitSync(peer, sync.InStep)
 			}
 		}
-		publishIn(t, north.Site, "at-home", "public/default works")
+		north.Publish("at-home", "public/default works")
 	}
 	rejoin()
 	north.WaitLink(topic, west, harness.Drained)
@@ -238,7 +229,7 @@ func TestALostRegionIsRefusedUntilItJoinsAnew(t *testing.T) {
 	atWest.ok("admin tenants update acme --allowed-clusters west,east,north")
 	atWest.succeeds("admin namespaces set-clusters " + harness.Namespace + " --clusters west,east,north --wait")
 	consumer := north.Consumer(topic, "s")
-	publishIn(t, east.Site, topic, "welcome back")
+	east.Publish(topic, "welcome back")
 	require.Equal(t, "welcome back", string(harness.Receive(t, consumer).Payload()))
 }
 
@@ -255,7 +246,7 @@ func TestDeletingEverywhereReachesARegionThatWasDown(t *testing.T) {
 	atWest.fails("is a partition", "admin topics delete --everywhere", parts+"-partition-0")
 	atWest.ok("admin topics create", later)
 	for _, topic := range []string{gone, reborn, parts + "-partition-0"} {
-		publishIn(t, west.Site, topic, "old")
+		west.Publish(topic, "old")
 		west.WaitLink(topic, north, harness.Drained)
 		west.WaitLink(topic, east, harness.Drained)
 	}
@@ -267,7 +258,7 @@ func TestDeletingEverywhereReachesARegionThatWasDown(t *testing.T) {
 	f.Cut(north, west)
 	f.Cut(north, east)
 	for _, topic := range []string{gone, reborn, parts + "-partition-1"} {
-		publishIn(t, north.Site, topic, "old backlog")
+		north.Publish(topic, "old backlog")
 	}
 	north.Kill()
 	said := atWest.ok("admin topics delete --everywhere", gone)
@@ -277,11 +268,11 @@ func TestDeletingEverywhereReachesARegionThatWasDown(t *testing.T) {
 	atWest.ok("admin topics delete --everywhere", later)
 	atWest.ok("admin topics delete-partitioned-topic --everywhere", parts)
 	require.Empty(t, append(west.Topics(harness.Namespace), east.Topics(harness.Namespace)...))
-	publishIn(t, west.Site, reborn, "new")
+	west.Publish(reborn, "new")
 
 	// It returns cut off, so it has not heard when one of the names is used there for the first time.
 	north.Start()
-	publishIn(t, north.Site, later, "new in north")
+	north.Publish(later, "new in north")
 	f.Heal(north, west)
 	f.Heal(north, east)
 	for _, r := range f.Regions {
@@ -310,7 +301,7 @@ func TestARemovedRegionGetsWhatItIsOwedAndCanBePurged(t *testing.T) {
 
 	// Paused, east keeps owing this.
 	atWest.ok("admin replication pause --from east --to west", parts)
-	publishIn(t, east.Site, parts, "from east")
+	east.Publish(parts, "from east")
 	east.Consumer(topic, "s").Close()
 	f.Cut(west, east)
 	stream := west.Stream(pulsar.ProducerOptions{Topic: topic})
@@ -357,7 +348,7 @@ func TestRegionsOfSeveralBrokersDeleteAndDrainOnAllOfThem(t *testing.T) {
 		atWest.ok(fmt.Sprint("admin topics create-partitioned-topic -p ", partitions), parts)
 		west.WaitApplied(east)
 		for i := range partitions {
-			publishIn(t, c.Site, fmt.Sprint(parts, "-partition-", i), "one")
+			c.Publish(fmt.Sprint(parts, "-partition-", i), "one")
 		}
 	}
 	fill(west)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -52,15 +51,6 @@ func publishPile(t *testing.T, r *harness.Region, topic string) (payloads [][]by
 	return payloads, ledgers
 }
 
-func consumePile(t *testing.T, consumer pulsar.Consumer, payloads [][]byte) {
-	t.Helper()
-	for i, payload := range payloads {
-		message := harness.Receive(t, consumer)
-		require.True(t, bytes.Equal(payload, message.Payload()), "message %d differs", i)
-		require.NoError(t, consumer.Ack(message))
-	}
-}
-
 func waitDiskBelow(t *testing.T, r *harness.Region, limit int64) {
 	t.Helper()
 	harness.Eventually(t, func() error {
@@ -87,15 +77,15 @@ func TestDiskSpaceReturnsOnceNobodyNeedsTheMessages(t *testing.T) {
 
 	// The local topic's space shows that trimming has run, and has spared what
 	// east is still owed.
-	consumePile(t, westReplicated, owed)
-	consumePile(t, westLocal, private)
+	requirePayloads(t, westReplicated, owed...)
+	requirePayloads(t, westLocal, private...)
 	waitDiskBelow(t, west, pileSize+pileSlack)
 	require.Greater(t, west.DiskUsage(), int64(pileSize))
 
 	f.Heal(west, east)
 	waitDiskBelow(t, west, pileSlack)
 	require.Greater(t, east.DiskUsage(), int64(pileSize-pileSlack), "east keeps what is not acknowledged")
-	consumePile(t, eastReplicated, owed)
+	requirePayloads(t, eastReplicated, owed...)
 	waitDiskBelow(t, east, pileSlack)
 
 	// With the messages gone, subscriptions and links still know where they are.
@@ -130,7 +120,7 @@ func TestBacklogSurvivesAKillAcrossLedgers(t *testing.T) {
 	r.Kill()
 	r.Start()
 	r.WaitBacklog(topic, "archive", pileMessages)
-	consumePile(t, r.Consumer(topic, "archive"), payloads)
+	requirePayloads(t, r.Consumer(topic, "archive"), payloads...)
 }
 
 // The disk is made full by demanding more free space than any disk has.

@@ -28,14 +28,6 @@ func requireTextFromPulsar(t *testing.T, consumer pulsar.Consumer, text string) 
 	return m
 }
 
-func (b *bed) sendFromPulsar(t *testing.T, topic string, texts ...string) {
-	producer := b.pulsar.Producer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
-	defer producer.Close()
-	for _, text := range texts {
-		harness.Send(t, producer, &pulsar.ProducerMessage{Payload: []byte(text)})
-	}
-}
-
 type inboundFromPulsar struct {
 	MsgInCount      int
 	InboundPosition string
@@ -102,16 +94,16 @@ var _ = besidePulsar("in-resends", func(t *testing.T, b *bed) {
 var _ = besidePulsar("in-kill", func(t *testing.T, b *bed) {
 	topic := b.topic("orders")
 	b.west.Consumer(topic, "s").Close()
-	b.sendFromPulsar(t, topic, "1")
+	b.pulsar.Publish(topic, "1")
 	b.pulsar.WaitLink(topic, b.west, harness.Drained)
 	b.Relay(b.pulsar, b.west).Swallow(harness.Replies)
-	b.sendFromPulsar(t, topic, "2", "3")
+	b.pulsar.Publish(topic, "2", "3")
 	b.west.WaitBacklog(topic, "s", 3)
 	b.west.Kill()
 	b.Relay(b.pulsar, b.west).Cut()
 	b.Relay(b.pulsar, b.west).Heal()
 	b.west.Start()
-	b.sendFromPulsar(t, topic, "4")
+	b.pulsar.Publish(topic, "4")
 	consumer := b.west.Consumer(topic, "s")
 	for _, text := range []string{"1", "2", "3", "4"} {
 		requireTextFromPulsar(t, consumer, text)
@@ -122,7 +114,7 @@ var _ = besidePulsar("in-topics", func(t *testing.T, b *bed) {
 	namespace := "/admin/v2/namespaces/" + b.namespace
 	odd, wide := b.topic("a+b c"), b.topic("wide")
 	b.west.MustCall(http.MethodPost, namespace+"/retention", `{"retentionTimeInMinutes":-1,"retentionSizeInMB":-1}`)
-	b.sendFromPulsar(t, odd, "1")
+	b.pulsar.Publish(odd, "1")
 	b.pulsar.WaitLink(odd, b.west, harness.Drained)
 	require.Contains(t, b.west.Topics(b.namespace), odd)
 
@@ -130,7 +122,7 @@ var _ = besidePulsar("in-topics", func(t *testing.T, b *bed) {
 		count := 2 + i
 		b.pulsar.MustCall(method, harness.TopicPath(wide)+"/partitions", fmt.Sprint(count))
 		last := fmt.Sprintf("%s-partition-%d", wide, count-1)
-		b.sendFromPulsar(t, last, method)
+		b.pulsar.Publish(last, method)
 		for _, r := range b.Peers(b.pulsar) {
 			b.pulsar.WaitLink(last, r, harness.Drained)
 			var shape struct{ Partitions int }
@@ -170,9 +162,9 @@ var _ = besidePulsar("in-refused", func(t *testing.T, b *bed) {
 	topic, required := b.topic("orders"), "/admin/v2/namespaces/"+b.namespace+"/encryptionRequired"
 	consumer := b.west.Consumer(topic, "s")
 	b.west.MustCall(http.MethodPost, required, "true")
-	b.sendFromPulsar(t, topic, "1", "2")
+	b.pulsar.Publish(topic, "1", "2")
 	harness.WaitFor(t, "west refuses an entry", func() bool { return inboundAt(b.west, topic).InboundRefusal != "" })
-	b.sendFromPulsar(t, topic, "3")
+	b.pulsar.Publish(topic, "3")
 	b.waitRefusalInStatus(t, topic, "encrypt")
 	require.Zero(t, inboundAt(b.west, topic).MsgInCount)
 	b.west.MustCall(http.MethodPost, required, "false")
@@ -219,11 +211,11 @@ var _ = besidePulsar("in-refused-schema", func(t *testing.T, b *bed) {
 var _ = besidePulsar("in-quota", func(t *testing.T, b *bed) {
 	topic, large := b.topic("orders"), strings.Repeat("x", 20_000)
 	consumer := b.west.Consumer(topic, "s")
-	b.sendFromPulsar(t, topic, large)
+	b.pulsar.Publish(topic, large)
 	b.pulsar.WaitLink(topic, b.west, harness.Drained)
 	b.west.MustCall(http.MethodPost, b.namespacePath()+"/backlogQuota", `{"limitSize":10000,"policy":"producer_exception"}`)
 	b.waitRefusalInStatus(t, topic, "quota")
-	b.sendFromPulsar(t, topic, "1", "2")
+	b.pulsar.Publish(topic, "1", "2")
 	b.west.MustCall(http.MethodDelete, b.namespacePath()+"/backlogQuota", "")
 	for _, text := range []string{large, "1", "2"} {
 		requireTextFromPulsar(t, consumer, text)

@@ -33,14 +33,6 @@ func (b *bed) waitRefusedByPulsar(topic, reason string) harness.LinkStats {
 	return b.west.WaitLink(topic, b.pulsar, func(l harness.LinkStats) bool { return l.State == "refused" && strings.Contains(l.Reason, reason) })
 }
 
-func (b *bed) sendFromWest(t *testing.T, topic string, texts ...string) {
-	producer := b.west.Producer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
-	defer producer.Close()
-	for _, text := range texts {
-		harness.Send(t, producer, &pulsar.ProducerMessage{Payload: []byte(text)})
-	}
-}
-
 func requireTextsFromWest(t *testing.T, consumer pulsar.Consumer, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
@@ -125,7 +117,7 @@ var _ = besidePulsar("out-topics", func(t *testing.T, b *bed) {
 	b.west.WaitLink(idle, b.pulsar, harness.Drained)
 	require.NotContains(t, b.pulsar.Topics(b.namespace), idle)
 
-	b.sendFromWest(t, odd, "1")
+	b.west.Publish(odd, "1")
 	b.west.WaitLink(odd, b.pulsar, harness.Drained)
 	require.Contains(t, b.pulsar.Topics(b.namespace), odd)
 
@@ -134,7 +126,7 @@ var _ = besidePulsar("out-topics", func(t *testing.T, b *bed) {
 		b.Cut(b.west, b.pulsar)
 		b.west.MustCall(method, harness.TopicPath(wide)+"/partitions", fmt.Sprint(count))
 		last := fmt.Sprintf("%s-partition-%d", wide, count-1)
-		b.sendFromWest(t, last, method)
+		b.west.Publish(last, method)
 		b.Heal(b.west, b.pulsar)
 		b.west.WaitLink(last, b.pulsar, harness.Drained)
 		var shape struct{ Partitions int }
@@ -179,7 +171,7 @@ var _ = besidePulsar("out-encrypted", func(t *testing.T, b *bed) {
 	consumer := b.pulsar.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "s", Decryption: &pulsar.MessageDecryptionInfo{KeyReader: keys}})
 	producer := b.west.Producer(pulsar.ProducerOptions{Topic: topic, Encryption: &pulsar.ProducerEncryptionInfo{KeyReader: keys, Keys: []string{"k"}}})
 	harness.Send(t, producer, &pulsar.ProducerMessage{Payload: []byte("first")})
-	b.sendFromWest(t, topic, "plain")
+	b.west.Publish(topic, "plain")
 	harness.Send(t, producer, &pulsar.ProducerMessage{Payload: []byte("second")})
 	require.EqualValues(t, 2, b.waitRefusedByPulsar(topic, "must be encrypted").ReplicationBacklog)
 	b.west.Operate("admin", "replication", "skip", "--from", "west", "--to", "pulsar", topic)
@@ -189,7 +181,7 @@ var _ = besidePulsar("out-encrypted", func(t *testing.T, b *bed) {
 var _ = besidePulsar("out-refused", func(t *testing.T, b *bed) {
 	topic, large := b.topic("orders"), strings.Repeat("x", 3000)
 	consumer := b.pulsar.Consumer(topic, "s")
-	b.sendFromWest(t, topic, large+"first")
+	b.west.Publish(topic, large+"first")
 	requireTextsFromWest(t, consumer, large+"first")
 
 	// The limit falls below what Pulsar has taken, so that the link does not hold back what follows.
@@ -197,10 +189,10 @@ var _ = besidePulsar("out-refused", func(t *testing.T, b *bed) {
 	b.pulsar.MustCall(http.MethodPost, limit, "1000")
 	harness.WaitFor(t, "the limit", func() bool { return b.pulsar.MustCall(http.MethodGet, limit, "") == "1000" })
 	b.west.Operate("admin", "replication", "pause", "--from", "west", "--to", "pulsar", topic)
-	b.sendFromWest(t, topic, large, "behind")
+	b.west.Publish(topic, large, "behind")
 	b.west.Operate("admin", "replication", "resume", "--from", "west", "--to", "pulsar", topic)
 	b.waitRefusedByPulsar(topic, "maximum message size")
-	b.sendFromWest(t, topic, "last")
+	b.west.Publish(topic, "last")
 
 	b.pulsar.MustCall(http.MethodDelete, limit, "")
 	got := []string{string(harness.Receive(t, consumer).Payload()), string(harness.Receive(t, consumer).Payload())}
@@ -213,11 +205,11 @@ var _ = besidePulsar("out-refused", func(t *testing.T, b *bed) {
 var _ = besidePulsar("out-quota", func(t *testing.T, b *bed) {
 	topic, large := b.topic("orders"), strings.Repeat("x", 20_000)
 	b.pulsar.Consumer(topic, "s").Close() // one that stayed would get the message again after the unload
-	b.sendFromWest(t, topic, large)
+	b.west.Publish(topic, large)
 	b.west.WaitLink(topic, b.pulsar, harness.Drained)
 	b.pulsar.MustCall(http.MethodPost, b.namespacePath()+"/backlogQuota", `{"limitSize":10000,"policy":"producer_request_hold"}`)
 	b.pulsar.MustCall(http.MethodPut, harness.TopicPath(topic)+"/unload", "") // it checks each new producer, and others once a minute
-	b.sendFromWest(t, topic, "held")
+	b.west.Publish(topic, "held")
 	b.waitRefusedByPulsar(topic, "quota")
 	consumer := b.pulsar.Consumer(topic, "s")
 	requireTextsFromWest(t, consumer, large)
@@ -242,14 +234,14 @@ var _ = besidePulsar("out-backfill", func(t *testing.T, b *bed) {
 	consumer := b.pulsar.Consumer(topic, "s")
 	b.west.Consumer(topic, "keep")
 	b.west.SetClusters(b.namespace, b.west, b.east)
-	b.sendFromWest(t, topic, "before")
+	b.west.Publish(topic, "before")
 	b.west.SetClusters(b.namespace, b.west, b.east, b.pulsar)
-	b.sendFromWest(t, topic, "listed")
+	b.west.Publish(topic, "listed")
 	b.west.WaitLink(topic, b.pulsar, harness.Drained)
 	b.west.SetClusters(b.namespace, b.west, b.east)
-	b.sendFromWest(t, topic, "between")
+	b.west.Publish(topic, "between")
 
 	b.west.Operate("admin", "namespaces", "set-clusters", b.namespace, "--clusters", "west,east,pulsar", "--backfill")
-	b.sendFromWest(t, topic, "live")
+	b.west.Publish(topic, "live")
 	requireTextsFromWest(t, consumer, "listed", "before", "between", "live")
 })

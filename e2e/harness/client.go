@@ -78,6 +78,16 @@ func Send(t T, producer pulsar.Producer, message *pulsar.ProducerMessage) pulsar
 	return id
 }
 
+// Publish stores each text as an entry of its own, by a producer that it then closes.
+func (r *Site) Publish(topic string, texts ...string) {
+	r.t.Helper()
+	producer := r.Producer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true})
+	defer producer.Close()
+	for _, text := range texts {
+		Send(r.t, producer, &pulsar.ProducerMessage{Payload: []byte(text)})
+	}
+}
+
 // Receive waits for a consumer's next message. It does not acknowledge it.
 func Receive(t T, consumer pulsar.Consumer) pulsar.Message {
 	t.Helper()
