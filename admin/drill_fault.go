@@ -38,7 +38,7 @@ func (h *handler) setDrillFault(c *call) (any, error) {
 		return nil, err
 	}
 	if h.failover != nil && h.failover.CheckSynced() != nil {
-		return nil, fault.New(fault.Precondition, "a drill's fault needs federationSync, which is off in %s", h.config.Local())
+		return nil, fault.New(fault.Precondition, "a drill's fault needs sync, and federationSyncEnabled is false in %s", h.config.Local())
 	}
 	f, err := h.config.SetDrillFault(c.ctx, c.namespace, q)
 	if err != nil {

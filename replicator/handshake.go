@@ -56,7 +56,7 @@ func (s *Service) handshake(ctx context.Context, g greeting) (*client.Producer, 
 	if refusal, ok := errors.AsType[*client.RefusedError](err); ok && refusal.Code == pb.ServerError_AuthorizationError && !isPulsar {
 		// A region's role may look anything up, so this one is not known there as a region's.
 		return nil, nil, &client.RefusedError{Code: refusal.Code, Message: fmt.Sprintf(
-			"%s, as it is no region's role in %s: run `parallax admin clusters update %s --role ROLE` there", refusal.Message, remote, s.opts.Region.Name)}
+			"%s, as it is no region's role in %s: run `parallax admin clusters update %s --role ROLE --region %[2]s`", refusal.Message, remote, s.opts.Region.Name)}
 	} else if err != nil {
 		return nil, nil, err
 	}
