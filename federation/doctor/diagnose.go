@@ -73,7 +73,7 @@ func diagnose(asked string, surveys map[string]survey) Report {
 		d.checkBuilds(&d.Regions[len(d.Regions)-1], s.Upgrade)
 		d.checkRoles(name)
 		d.checkLapses(name)
-		if d.checkOwn(name, s.Own); !d.checkGone(name) {
+		if d.checkOwn(name, s); !d.checkGone(name) {
 			for _, p := range d.pathsTo(name) {
 				d.checkPath(p)
 			}
@@ -121,16 +121,21 @@ func (d *diagnosis) checkGone(region string) bool {
 	return true
 }
 
-func (d *diagnosis) checkOwn(region string, own []Probe) {
-	for _, probe := range own {
-		if probe.Flaw != "" {
+func (d *diagnosis) checkOwn(region string, s survey) {
+	callsNobody := len(s.Own) == 1 && len(s.Paths) == 0
+	for _, probe := range s.Own {
+		switch {
+		case probe.Flaw == Refused && callsNobody:
+			d.add(Warning, Credentials, []string{region}, fmt.Sprintf("%s has no credentials of its own that it accepts: %s", region, probe.Error),
+				"Set brokerClientAuthenticationPlugin and brokerClientAuthenticationParameters before it has a peer or another broker.")
+		case probe.Flaw != "":
 			check := Certificates
 			if probe.Flaw == Refused || probe.Flaw == WrongRole {
 				check = Credentials
 			}
 			d.add(Problem, check, []string{region}, fmt.Sprintf("the brokers of %s cannot call their broker %s at %s: %s", region, probe.Broker, probe.Address, probe.Error),
 				"Correct that broker's certificate, or the region's brokerClientTrustCertsFilePath and brokerClientAuthenticationParameters.")
-		} else if !probe.OK {
+		case !probe.OK:
 			d.add(Warning, Advertised, []string{region},
 				fmt.Sprintf("broker %s of %s advertises %s, which fails from that region itself: %s", probe.Broker, region, probe.Address, probe.Error),
 				"Unless that address works only from outside, restart the broker with an --advertised-address (advertisedAddress) that clients and peers can reach.")

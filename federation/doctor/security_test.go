@@ -76,3 +76,21 @@ func TestDiagnoseTrust(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyARegionThatCallsSomebodyNeedsCredentials(t *testing.T) {
+	refused := Probe{Flaw: Refused}
+	peer := []Path{{From: "west", To: "east", Registered: true, Web: Probe{OK: true}}}
+	for name, c := range map[string]struct {
+		survey
+		want Severity
+	}{
+		"alone":       {survey{Own: []Probe{refused}}, Warning},
+		"two brokers": {survey{Own: []Probe{refused, {OK: true}}}, Problem},
+		"a peer":      {survey{Own: []Probe{refused}, Paths: peer}, Problem},
+	} {
+		findings := diagnose("west", map[string]survey{"west": c.survey, "east": {}}).Findings
+		require.Len(t, findings, 1, name)
+		require.Equal(t, Credentials, findings[0].Check, name)
+		require.Equal(t, c.want, findings[0].Severity, name)
+	}
+}
