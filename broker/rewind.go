@@ -50,7 +50,7 @@ func (b *Broker) Rewind(ctx context.Context, which Backlogs, all, dryRun bool) (
 		return nil, err
 	}
 	if len(found) == 0 {
-		why := "nothing was cleared, or its grace period has ended"
+		why := "nothing was cleared under that name, or its grace period has ended; `parallax admin namespaces cleared-backlogs` lists what is kept"
 		if _, off := b.grace(); off != "" {
 			why = off
 		}

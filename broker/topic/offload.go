@@ -8,6 +8,7 @@ import (
 	"parallax/broker/subscription"
 	"parallax/internal/entry"
 	"parallax/internal/fault"
+	"parallax/internal/prose"
 	"parallax/ledger/topiclog"
 )
 
@@ -89,7 +90,7 @@ func (t *Topic) OffloadStatus() OffloadStatus {
 	case s.Err != nil:
 		status.State, status.LastError = compaction.Failed, s.Err.Error()+"; the broker goes on trying"
 	case s.Damaged > 0:
-		status.State, status.LastError = compaction.Failed, fmt.Sprintf("%d of its objects are damaged, and have no other copy", s.Damaged)
+		status.State, status.LastError = compaction.Failed, fmt.Sprintf("it has %s with no other copy", prose.Count(s.Damaged, "damaged object", "damaged objects"))
 	case s.Waiting > 0:
 		status.State = compaction.Running
 	case s.Requested || s.Offloaded > 0:
