@@ -12,7 +12,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -67,25 +66,11 @@ func TestEmbeddedMeetsTheContract(t *testing.T) {
 	})
 }
 
-// holdSyncs counts syncs, and makes them wait until release is called.
-func holdSyncs(fs *crashfs.FS) (count *atomic.Int32, release func()) {
-	count = new(atomic.Int32)
-	released := make(chan struct{})
-	fs.Intercept(func(op errorfs.Op) error {
-		if crashfs.IsSync(op) {
-			count.Add(1)
-			<-released
-		}
-		return nil
-	})
-	return count, func() { close(released) }
-}
-
 func TestWaitingCommitsShareOneSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := crashfs.New()
 		s := open(t, fs)
-		syncs, release := holdSyncs(fs)
+		syncs, release := fs.HoldSyncs(nil)
 		var commits sync.WaitGroup
 		var won, lost atomic.Int32
 		for i := range 101 {
@@ -111,7 +96,7 @@ func TestNothingIsVisibleBeforeItsSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := crashfs.New()
 		s := open(t, fs)
-		_, release := holdSyncs(fs)
+		_, release := fs.HoldSyncs(nil)
 		go func() {
 			_, err := s.Commit(t.Context(), topology.Put("k", nil, 0))
 			assert.NoError(t, err)
