@@ -143,7 +143,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/control/**"]
           deny: *upwards
-          allow: [parallax/federation$, parallax/federation/access, parallax/federation/policy, parallax/federation/pulsarrest$, parallax/topology$, parallax/internal/]
+          allow: [parallax/federation$, parallax/federation/access, parallax/federation/control$, parallax/federation/policy, parallax/federation/pulsarrest$, parallax/topology$, parallax/internal/]
         federation-pulsarrest:
           list-mode: lax
           files: ["!$test", "${base-path}/federation/pulsarrest/**"]
@@ -253,12 +253,12 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/auth/**"]
           deny: *upwards
-          allow: [parallax/internal/auth$, parallax/internal/certs, parallax/internal/certtest, parallax/internal/fault]
+          allow: [parallax/internal/auth$, parallax/internal/certs, parallax/internal/certtest, parallax/internal/fault, parallax/internal/smallfile]
         certs:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/{certs,certtest}/**"]
           deny: *upwards
-          allow: [parallax/internal/fault, parallax/internal/telemetry$]
+          allow: [parallax/internal/fault, parallax/internal/smallfile, parallax/internal/telemetry$]
         limits:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/{fuzztest,limits}/**"]
@@ -270,6 +270,6 @@ linters:
           deny: *upwards
         leaves:
           list-mode: lax
-          files: ["!$test", "${base-path}/internal/{ackset,advice,entry,fault,names,otlptest,telemetry,theme,units}/**"]
+          files: ["!$test", "${base-path}/internal/{ackset,advice,clock,entry,fault,names,otlptest,prose,smallfile,telemetry,theme,units}/**"]
           deny: *upwards
           allow: [parallax/internal/ackset, parallax/internal/entry, parallax/internal/fault, parallax/internal/names, parallax/internal/telemetry]

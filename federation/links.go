@@ -221,20 +221,3 @@ func (c *Config) ResumeLinks(ctx context.Context, s LinkScope) error {
 	}
 	return err
 }
-
-// ForgetLinkControls removes all that is set on the scopes that match.
-func (c *Config) ForgetLinkControls(ctx context.Context, match func(LinkScope) bool) error {
-	for _, set := range c.View().AllLinkControls() {
-		if !match(set.LinkScope) {
-			continue
-		}
-		err := c.SetLinkControls(ctx, set.LinkScope, func(controls *policy.LinkControls) error {
-			*controls = policy.LinkControls{}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

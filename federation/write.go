@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/topology"
 )
@@ -159,12 +160,10 @@ func (c *Config) settle(ctx context.Context, proposed head, resent bool) error {
 
 // pause waits for a random time, longer after each attempt.
 func pause(ctx context.Context, attempt int) error {
-	select {
-	case <-time.After(rand.N(min(firstPause<<min(attempt, 16), maxPause))):
-		return nil
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, rand.N(min(firstPause<<min(attempt, 16), maxPause))) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 func notMade(cause error) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"parallax/federation"
+	"parallax/internal/prose"
 )
 
 const (
@@ -118,8 +119,5 @@ func namespacesThat(all []PulsarNamespace, holds func(PulsarNamespace) bool) str
 		}
 	}
 	slices.Sort(found)
-	if found = slices.Compact(found); len(found) > namedNamespaces {
-		return fmt.Sprintf("%s and %d more", strings.Join(found[:namedNamespaces], ", "), len(found)-namedNamespaces)
-	}
-	return strings.Join(found, ", ")
+	return prose.Few(slices.Compact(found), namedNamespaces)
 }

@@ -15,6 +15,7 @@ import (
 	"parallax/federation/policy"
 	"parallax/federation/upgrade"
 	"parallax/internal/auth"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 	"parallax/internal/wire/client"
@@ -195,9 +196,7 @@ func (s *Service) stillCalls(ctx context.Context, region string) bool {
 	ctx, cancel := context.WithDeadline(ctx, last.Add(callsEvery))
 	defer cancel()
 	for s.opts.Calls.LastHeard(region).Equal(last) {
-		select {
-		case <-time.After(callsEvery / 100):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, callsEvery/100) {
 			return false
 		}
 	}

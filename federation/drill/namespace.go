@@ -9,6 +9,7 @@ import (
 
 	"parallax/federation/policy"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 )
 
 type tenant struct {
@@ -74,7 +75,7 @@ func (d *Drill) setUp(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	d.diary.say("created the topic %s in %s; %s is active", d.topic.Local, enumerate(d.regions), d.home())
+	d.diary.say("created the topic %s in %s; %s is active", d.topic.Local, prose.List(d.regions), d.home())
 	return nil
 }
 

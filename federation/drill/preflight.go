@@ -15,6 +15,7 @@ import (
 	"parallax/federation/status"
 	"parallax/federation/status/tally"
 	"parallax/federation/sync"
+	"parallax/internal/prose"
 	"parallax/topology"
 )
 
@@ -117,7 +118,7 @@ func (d *Drill) checkRegions(ctx context.Context) (string, error) {
 	if err := d.atlas.each(d.regions, func(_ string, r region) error { return r.readable(ctx) }); err != nil {
 		return "", fmt.Errorf("this machine could not read every region's log: %w", err)
 	}
-	return enumerate(d.regions) + " each stored a message and read it back", nil
+	return prose.List(d.regions) + " each stored a message and read it back", nil
 }
 
 func (d *Drill) checkLinks(ctx context.Context) (string, error) {
@@ -174,10 +175,10 @@ func (d *Drill) checkGateways(ctx context.Context) (string, error) {
 		if err != nil {
 			return fmt.Errorf("asking %s for the gateways: %w", d.home(), err)
 		}
-		why := errors.New("none is running in " + enumerate(allowed))
+		why := errors.New("none is running in " + prose.List(allowed))
 		found = slices.DeleteFunc(found, func(g topology.Gateway) bool { return !slices.Contains(allowed, g.Region) })
 		if len(found) > 0 {
-			why = errors.New("none of those in " + enumerate(allowed) + " has a TLS port")
+			why = errors.New("none of those in " + prose.List(allowed) + " has a TLS port")
 		}
 		d.gateways = slices.DeleteFunc(ofOneScheme(found, d.atlas.regions[d.home()].secure()), func(g topology.Gateway) bool {
 			_, err := d.atlas.entry.within(glancePatience).callAt(ctx, g.WebURL, http.MethodGet, "/readyz", nil, nil)
@@ -239,7 +240,7 @@ func (d *Drill) steps() []string {
 	if d.o.own() {
 		made = "the namespace " + d.topic.Namespace.String()
 	}
-	steps := []string{fmt.Sprintf("create %s in %s, and send %d canaries a second", made, enumerate(d.regions), d.o.Rate)}
+	steps := []string{fmt.Sprintf("create %s in %s, and send %d canaries a second", made, prose.List(d.regions), d.o.Rate)}
 	if d.o.Scenario == audit.Switchover {
 		steps = append(steps, fmt.Sprintf("after %v, switch over from %s to %s, and stay for %v", d.o.WarmUp, home, next, d.o.Hold))
 	} else {

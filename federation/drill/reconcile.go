@@ -8,6 +8,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"parallax/federation/drill/audit"
+	"parallax/internal/prose"
 )
 
 // reconcile lets all come to rest, and reads every region's log. While entries
@@ -52,7 +53,7 @@ func (d *Drill) reconcile(ctx context.Context) error {
 	for _, log := range logs {
 		read = append(read, fmt.Sprintf("%d in %s", len(log.Records), log.Region))
 	}
-	d.diary.say("read every stored canary: %s", enumerate(read))
+	d.diary.say("read every stored canary: %s", prose.List(read))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"parallax/federation/drill/audit"
 	"parallax/federation/policy"
+	"parallax/internal/prose"
 	"parallax/topology"
 )
 
@@ -30,7 +31,7 @@ func (r route) String() string {
 	case len(r.gateways) == 1:
 		return fmt.Sprintf("the gateway of %s, %s", r.gateways[0], r.url)
 	}
-	return fmt.Sprintf("%d gateways in %s", len(r.gateways), enumerate(slices.Compact(slices.Clone(r.gateways))))
+	return fmt.Sprintf("%d gateways in %s", len(r.gateways), prose.List(slices.Compact(slices.Clone(r.gateways))))
 }
 
 // ofOneScheme returns gateways that one service URL can list. A drill that runs over

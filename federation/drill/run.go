@@ -13,6 +13,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/drill/audit"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 	"parallax/topology"
 )
 
@@ -67,7 +68,7 @@ func New(ctx context.Context, o Options, tell func(audit.Event)) (*Drill, error)
 			return nil, fmt.Errorf("%s is Apache Pulsar, which takes no part in a drill: leave it out of --regions", name)
 		}
 		if !slices.Contains(d.atlas.names, name) {
-			return nil, fmt.Errorf("there is no region %s: %s knows %s", name, d.atlas.asked, enumerate(d.atlas.names))
+			return nil, fmt.Errorf("there is no region %s: %s knows %s", name, d.atlas.asked, prose.List(d.atlas.names))
 		}
 	}
 	if !o.own() {
@@ -167,14 +168,6 @@ func (d *Drill) await(ctx context.Context, what string, ask func(context.Context
 func (d *Drill) awaitUpTo(ctx context.Context, patience time.Duration, what string, ask func(context.Context) error) error {
 	d.diary.doing("waiting for " + what)
 	return await(ctx, patience, what, ask)
-}
-
-// enumerate spells names as a sentence would: "a, b and c".
-func enumerate(names []string) string {
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return strings.Join(names, "")
 }
 
 func since(t time.Time) time.Duration {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"parallax/internal/clock"
 )
 
 const pollInterval = 100 * time.Millisecond
@@ -41,12 +43,10 @@ func await(ctx context.Context, patience time.Duration, what string, ask func(co
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, d) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
 
 // outlasting returns a context that ends some time after ctx.

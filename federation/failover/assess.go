@@ -13,6 +13,7 @@ import (
 	"parallax/federation/status/tally"
 	"parallax/internal/fault"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 	"parallax/topology"
 )
 
@@ -140,7 +141,7 @@ func (s *Service) assess(ctx context.Context, q Request, p plan) Assessment {
 // obstacles are those to any kind of move.
 func (p plan) obstacles() (all []Obstacle) {
 	for _, region := range p.syncOff {
-		all = append(all, Obstacle{Reason: fmt.Sprintf("federationSync is off in %s, so the regions would disagree about the move", region)})
+		all = append(all, Obstacle{Reason: fmt.Sprintf("federationSyncEnabled is false in %s, so the regions would disagree about the move", region)})
 	}
 	if p.unhealthy != nil {
 		all = append(all, Obstacle{Reason: fmt.Sprintf("%s is not healthy: %v", p.To, p.unhealthy), Forcible: !p.absent})
@@ -151,16 +152,18 @@ func (p plan) obstacles() (all []Obstacle) {
 func (a Assessment) againstSwitchover(p plan) (all []Obstacle) {
 	switch source := a.Source; {
 	case p.silent != nil:
-		all = append(all, Obstacle{Reason: fmt.Sprintf("%s does not answer, so it cannot hand over; if it is gone, use `parallax failover`: %v", a.From, p.silent)})
+		all = append(all, Obstacle{Reason: fmt.Sprintf("%s does not answer, so it cannot hand over; if it is gone, use `parallax failover %s --to %s`: %v",
+			a.From, a.Namespace, a.To, p.silent)})
 	case source.Unknown != "":
 		all = append(all, Obstacle{fmt.Sprintf("%s cannot say whether its subscriptions are protected: %s", a.From, source.Unknown), true, true})
 	case source.Exposed > 0:
 		first := source.Unprotected[0]
 		all = append(all, Obstacle{fmt.Sprintf("%d of %s would miss messages in %s, such as %q of %s: %s",
-			source.Exposed, counted(uint64(source.Subscriptions), "subscription", "subscriptions"), a.To, first.Subscription, first.Topic, first.Reason), true, source.Lasting == 0})
+			source.Exposed, prose.Count(source.Subscriptions, "subscription", "subscriptions"), a.To, first.Subscription, first.Topic, first.Reason), true, source.Lasting == 0})
 	}
 	if a.Source.Paused > 0 {
-		all = append(all, Obstacle{Reason: fmt.Sprintf("replication from %s to %s is paused: resume it with `parallax admin replication resume`", a.From, a.To)})
+		all = append(all, Obstacle{Reason: fmt.Sprintf("replication from %s to %s is paused: resume it with "+
+			"`parallax admin replication resume --from %[1]s --to %[2]s %[3]s`", a.From, a.To, a.Namespace)})
 	}
 	for _, why := range a.Target.Refusals {
 		all = append(all, Obstacle{Reason: fmt.Sprintf("%s would turn traffic away: %s", a.To, why), Forcible: true})

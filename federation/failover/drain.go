@@ -2,7 +2,6 @@ package failover
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"parallax/federation/status/tally"
 	"parallax/internal/fault"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 	"parallax/topology"
 )
 
@@ -55,10 +55,10 @@ func (s *Service) drain(ctx context.Context, ns names.Namespace, r Route, tell t
 			return nil
 		case time.Since(shrank) >= drainPatience:
 			return fault.New(fault.Unavailable, "namespace %s stays in %s, whose clients were not held: %s lacks %s, and has come no nearer for %v%s",
-				ns, r.From, r.To, counted(left, "entry", "entries"), drainPatience, trouble(link))
+				ns, r.From, r.To, prose.Count(left, "entry", "entries"), drainPatience, trouble(link))
 		case time.Since(told) >= tellEvery:
 			told = time.Now()
-			tell(Draining, "%s has yet to confirm %s, the oldest from %.1f s ago%s", r.To, counted(left, "entry", "entries"), link.LagSeconds, trouble(link))
+			tell(Draining, "%s has yet to confirm %s, the oldest from %.1f s ago%s", r.To, prose.Count(left, "entry", "entries"), link.LagSeconds, trouble(link))
 		}
 		if err := pause(ctx, lookAgain); err != nil {
 			return err
@@ -72,11 +72,4 @@ func trouble(link tally.Link) string {
 	}
 	worst := link.Worst[0]
 	return " (the link of " + worst.Name + " is " + string(worst.State) + ": " + worst.Reason + ")"
-}
-
-func counted(n uint64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

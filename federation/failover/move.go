@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"parallax/federation"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 )
 
@@ -136,10 +137,8 @@ func (s *Service) prepare(ctx context.Context, q Request, p plan, tell teller) (
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, d) {
 		return fault.New(fault.Unavailable, "the move was given up: %w", ctx.Err())
 	}
+	return nil
 }

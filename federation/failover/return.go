@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"parallax/federation"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/names"
 )
@@ -78,7 +79,7 @@ func (s *Sentinel) askWhoIsActive(life context.Context) {
 		}
 		cancel()
 		g.heard.Store(&heard)
-		if silent := g.awaited(); len(silent) > 0 && !s.rest(ctx, returnRetry) {
+		if silent := g.awaited(); len(silent) > 0 && !clock.Sleep(ctx, returnRetry) {
 			if life.Err() == nil {
 				s.Log.Warn("regions have not said who is active, so this one serves by its own record", "silent", silent)
 			}

@@ -11,6 +11,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/federation/sync"
+	"parallax/internal/clock"
 	"parallax/internal/names"
 )
 
@@ -77,7 +78,7 @@ func (s *Sentinel) Close() {
 // keepWatch runs a watch on each region that this one might have to replace.
 func (s *Sentinel) keepWatch(ctx context.Context) {
 	watches := map[suspicion]context.CancelFunc{}
-	for ok := true; ok; ok = s.rest(ctx, sentinelEvery) {
+	for ok := true; ok; ok = clock.Sleep(ctx, sentinelEvery) {
 		var wards map[suspicion][]names.Namespace
 		if s.Broker.Leads() {
 			wards = s.wards(s.Federation.View())
@@ -128,7 +129,7 @@ func sentinelHeirs(v *federation.View, ns names.Namespace) []string {
 
 func (s *Sentinel) watch(ctx context.Context, on suspicion) {
 	var trouble voteHistory
-	for ok := true; ok; ok = s.rest(ctx, sentinelEvery) {
+	for ok := true; ok; ok = clock.Sleep(ctx, sentinelEvery) {
 		look, cancel := context.WithTimeout(ctx, sentinelEvery)
 		err := s.check(look, on.Suspect, on.Drilled)
 		cancel()
@@ -146,14 +147,4 @@ func (s *Sentinel) check(ctx context.Context, region string, ns names.Namespace)
 		return err
 	}
 	return s.Healthy(ctx, region)
-}
-
-// rest reports whether the time has passed before ctx ended.
-func (*Sentinel) rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -83,7 +84,7 @@ func (s *Sentinel) vote(ctx context.Context, _ topology.Region, m voteMotion) (b
 // awaitHealth returns nil as soon as a region passes a check, or else its last failure when ctx ends.
 func (s *Sentinel) awaitHealth(ctx context.Context, region string, ns names.Namespace) error {
 	for {
-		if err := s.check(ctx, region, ns); err == nil || !s.rest(ctx, voteRetry) {
+		if err := s.check(ctx, region, ns); err == nil || !clock.Sleep(ctx, voteRetry) {
 			return err
 		}
 	}

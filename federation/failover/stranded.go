@@ -11,6 +11,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/control"
 	"parallax/federation/policy"
+	"parallax/internal/clock"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -104,7 +105,7 @@ func (s *Sentinel) strandings(ctx context.Context, ns names.Namespace) (here str
 // keepListing has this region's topics make their lists after each move, so that they need not hold their entries.
 func (s *Sentinel) keepListing(ctx context.Context) {
 	listed := map[names.Namespace]policy.MoveNumber{}
-	for s.rest(ctx, strandedEvery) {
+	for clock.Sleep(ctx, strandedEvery) {
 		v := s.Federation.View()
 		for _, ns := range v.MovedNamespaces() {
 			if last := v.LastMove(ns).Number; listed[ns] < last && s.Broker.Leads() {

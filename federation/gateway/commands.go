@@ -19,8 +19,8 @@ const (
 	AdmittedFirst
 )
 
-// RuleOf returns the rule for a command.
-func RuleOf(t pb.BaseCommand_Type) Rule {
+// ruleOf returns the rule for a command.
+func ruleOf(t pb.BaseCommand_Type) Rule {
 	switch t {
 	case pb.BaseCommand_CONNECT, pb.BaseCommand_PING, pb.BaseCommand_PONG, pb.BaseCommand_AUTH_RESPONSE:
 		return OfConnection
@@ -32,7 +32,7 @@ func RuleOf(t pb.BaseCommand_Type) Rule {
 
 // dispatch is handle for a command that names no live producer or consumer.
 func (c *conn) dispatch(cmd *pb.BaseCommand) (*upstream, error) {
-	switch RuleOf(cmd.GetType()) {
+	switch ruleOf(cmd.GetType()) {
 	case OfConnection:
 		return nil, c.aboutConnection(cmd)
 	case AdmittedFirst:

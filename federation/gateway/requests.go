@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 	"parallax/internal/wire"
 	"parallax/internal/wire/client"
@@ -87,9 +88,7 @@ func persist(ctx context.Context, attempt func(context.Context) error) (last err
 		default:
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pause) {
 			return last
 		}
 	}

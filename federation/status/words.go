@@ -3,7 +3,8 @@ package status
 import (
 	"fmt"
 	"math"
-	"strings"
+
+	"parallax/internal/prose"
 )
 
 // scaled writes at most three digits, and the unit that leaves them.
@@ -47,18 +48,7 @@ func Span(seconds float64) string {
 	return ">1y"
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return prose.Count(n, noun, noun+"s") }
 
 // few names the first of a list, and counts the rest.
-func few(names []string) string {
-	const named = 3
-	if len(names) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
-	}
-	return strings.Join(names, ", ")
-}
+func few(names []string) string { return prose.Few(names, 3) }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -13,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"parallax/internal/smallfile"
 )
 
 const maxFileSize = 1 << 20
@@ -86,7 +87,7 @@ func exists(path string) bool {
 // Read returns the content as it is now.
 func (l Location) Read() ([]byte, error) {
 	if path, ok := l.path(); ok {
-		content, err := readFile(path)
+		content, err := smallfile.Read(path, maxFileSize)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok && !l.isSurelyPath() {
 			err = fmt.Errorf("it is neither a file (%w) nor base64; write file:///PATH or data:;base64,CONTENT", failure.Err)
 		}
@@ -117,19 +118,6 @@ func decodeBase64(text string) ([]byte, bool) {
 	text = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(strings.TrimSpace(text), "="))
 	content, err := base64.RawStdEncoding.DecodeString(text)
 	return content, err == nil
-}
-
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(content) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFileSize)
-	}
-	return content, err
 }
 
 // asText undoes what editors and shells add: a byte order mark, UTF-16, and space at the ends.

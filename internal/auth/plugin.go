@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"parallax/internal/fault"
+	"parallax/internal/smallfile"
 )
 
 const (
@@ -158,7 +159,7 @@ func (p Plugin) Open() (func() (Credential, error), error) {
 func tokenFile(path string) func() (Credential, error) {
 	var last atomic.Pointer[Credential]
 	return func() (Credential, error) {
-		content, err := readFile(path)
+		content, err := smallfile.Read(path, maxFileSize)
 		if token, ok := CleanToken(content); ok && err == nil {
 			last.Store(&Credential{Token, token})
 		}

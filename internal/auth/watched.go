@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"parallax/internal/fault"
+	"parallax/internal/smallfile"
 )
 
 // recheck is how long what was read from a file is taken to be current.
@@ -98,7 +99,7 @@ func (w *watched[T]) load() (differs bool, err error) {
 	var values []T
 	for _, path := range paths {
 		file, known := w.files[path]
-		content, problem := readFile(path)
+		content, problem := smallfile.Read(path, maxFileSize)
 		if problem == nil && (!known || !bytes.Equal(content, file.content)) {
 			var value T
 			if value, problem = w.parse(content); problem == nil {

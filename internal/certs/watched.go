@@ -2,12 +2,12 @@ package certs
 
 import (
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"parallax/internal/smallfile"
 )
 
 // maxFileSize is several times a system's whole bundle.
@@ -29,11 +29,11 @@ type watched[T any] struct {
 func (w *watched[T]) reload() (changed bool, err error) {
 	var texts []string
 	for _, path := range w.files {
-		text, err := readFile(path)
+		text, err := smallfile.Read(path, maxFileSize)
 		if err != nil {
 			return false, err
 		}
-		texts = append(texts, text)
+		texts = append(texts, string(text))
 	}
 	if slices.Equal(texts, w.texts) {
 		return false, w.flaw
@@ -56,17 +56,4 @@ func (w *watched[T]) refresh(log *slog.Logger) {
 	case err == nil && changed:
 		log.Info("reloaded certificates", "file", w.files[0])
 	}
-}
-
-func readFile(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(text) > maxFileSize {
-		return "", fmt.Errorf("%s is larger than %d bytes", path, maxFileSize)
-	}
-	return string(text), err
 }

@@ -13,6 +13,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/backfill"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 	"parallax/internal/units"
 )
 
@@ -207,7 +208,7 @@ func describeChange(change federation.ClustersChange) string {
 	var parts []string
 	for verb, clusters := range map[string][]string{"add ": change.Added, "backfill ": change.Backfilled, "remove ": change.Removed} {
 		if len(clusters) > 0 {
-			parts = append(parts, verb+enumerate(clusters))
+			parts = append(parts, verb+prose.List(clusters))
 		}
 	}
 	if slices.Sort(parts); parts == nil {

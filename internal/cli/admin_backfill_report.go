@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"slices"
 	"text/tabwriter"
-	"time"
 
 	"parallax/federation/backfill"
+	"parallax/internal/clock"
 	"parallax/internal/units"
 )
 
@@ -48,9 +48,7 @@ func (c call) backfills(path string, wait bool) (backfill.Report, error) {
 			}
 		}
 		last = lines
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
+		if !clock.Sleep(c.ctx, pause) {
 			return report, fmt.Errorf("%w: the regions go on with the backfill; follow it with backfill-status --wait", errInterrupted)
 		}
 	}

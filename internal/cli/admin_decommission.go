@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"parallax/internal/clock"
 )
 
 // Each look at a decommission's progress reads all the region's ledgers from
@@ -100,9 +102,7 @@ func (c call) awaitRetirement(b bookieReport) error {
 			fmt.Fprintln(c.notes, progress)
 			last = progress
 		}
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
+		if !clock.Sleep(c.ctx, pause) {
 			return fmt.Errorf("%w: the region goes on decommissioning %s; run this command again to follow it", errInterrupted, b.Name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	api "parallax/admin"
 	"parallax/federation/status"
+	"parallax/internal/prose"
 )
 
 func (a *admin) deletedTopicCommands() []*cobra.Command {
@@ -97,11 +98,11 @@ func deletedLines(s screen, topics []api.DeletedTopic) []string {
 }
 
 func describeKept(t api.DeletedTopic) string {
-	parts := []string{fmt.Sprintf("%s (%s)", counted(t.Entries, "entry", "entries"), status.Size(float64(t.Bytes))), counted(t.Subscriptions, "subscription", "subscriptions")}
+	parts := []string{fmt.Sprintf("%s (%s)", prose.Count(t.Entries, "entry", "entries"), status.Size(float64(t.Bytes))), prose.Count(t.Subscriptions, "subscription", "subscriptions")}
 	if t.Partitions > 0 {
-		parts = append(parts, counted(t.Partitions, "partition", "partitions"))
+		parts = append(parts, prose.Count(t.Partitions, "partition", "partitions"))
 	}
-	return t.Topic + " with " + enumerate(parts)
+	return t.Topic + " with " + prose.List(parts)
 }
 
 func (a *admin) restoreTopic() *cobra.Command {

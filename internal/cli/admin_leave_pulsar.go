@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"parallax/federation/pulsarrest"
+	"parallax/internal/prose"
 )
 
 const deleteOnPulsarFlag = "delete-pulsar-topics"
@@ -55,7 +56,7 @@ func (g *pulsarGuard) check(c call, ns namespaceName, atStake string, keeping fu
 		slices.Sort(dropped)
 		return fmt.Errorf("%s is Apache Pulsar, and did not say which cluster it is (it tells only a superuser). The list leaves out %s: if it is among those, "+
 			"it would delete %s, backlog included. Nothing has changed. Use a superuser's credentials, or add --%s to go on regardless",
-			c.client.ServiceURL, printable(enumerate(slices.Compact(dropped))), atStake, deleteOnPulsarFlag)
+			c.client.ServiceURL, printable(prose.List(slices.Compact(dropped))), atStake, deleteOnPulsarFlag)
 	case slices.Contains(dropped, own.Cluster):
 		return fmt.Errorf("%s is the Apache Pulsar cluster %s, which the list leaves out, so it would delete %s, backlog included. "+
 			"Nothing has changed. Keep %[2]s on the list that Pulsar is given, or add --%[4]s if that is meant",

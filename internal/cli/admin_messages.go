@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -88,11 +87,11 @@ func (a *admin) getMessageID() *cobra.Command {
 			if c.asJSON {
 				return c.printObject(path, nil)
 			}
-			var id struct{ LedgerID, EntryID, PartitionIndex int64 }
+			var id answeredID
 			if err := c.get(path, nil, &id); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(c.out, "%d:%d:%d\n", id.LedgerID, id.EntryID, id.PartitionIndex)
+			_, err = fmt.Fprintln(c.out, id)
 			return err
 		})
 	cmd.Flags().StringVarP(&when, "datetime", "d", "", "the `time`, with its date and zone")
@@ -203,10 +202,9 @@ func (p *messagePrinter) printPlain(m peek.Message) error {
 	return err
 }
 
-// printable quotes text that would otherwise break its line, or steer the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) || !utf8.ValidString(text) {
-		return strconv.Quote(text)
-	}
-	return text
+// answeredID is a message id in an answer. It prints as pulsar-admin prints one.
+type answeredID struct{ LedgerID, EntryID, PartitionIndex int64 }
+
+func (e answeredID) String() string {
+	return fmt.Sprintf("%d:%d:%d", e.LedgerID, e.EntryID, e.PartitionIndex)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"parallax/internal/prose"
 	"parallax/ledger/upkeep"
 	"parallax/topology"
 	"parallax/topology/backup"
@@ -80,7 +81,7 @@ func (c call) takeBackup(path string) error {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	return c.report(summarize(path, b), []string{
-		fmt.Sprintf("Wrote %s of %s to %s.", counted(len(b.Records), "record", "records"), b.Region.Name, path),
+		fmt.Sprintf("Wrote %s of %s to %s.", prose.Count(len(b.Records), "record", "records"), b.Region.Name, path),
 		"It holds secrets: keep it as you keep the region's keys, and away from its metadata store.",
 	})
 }
@@ -119,9 +120,9 @@ func (c call) collect(dryRun bool) error {
 		lines = append(lines, fmt.Sprintf("object %s, %d bytes", o.Key, o.Bytes))
 	}
 	if len(g.Away) > 0 {
-		lines = append(lines, fmt.Sprintf("Not listed: what is on %s, which did not answer.", enumerate(g.Away)))
+		lines = append(lines, fmt.Sprintf("Not listed: what is on %s, which did not answer.", prose.List(g.Away)))
 	}
-	what := counted(len(g.Ledgers), "ledger", "ledgers") + " and " + counted(len(g.Objects), "object", "objects")
+	what := prose.Count(len(g.Ledgers), "ledger", "ledgers") + " and " + prose.Count(len(g.Objects), "object", "objects")
 	switch {
 	case !g.Held:
 		lines = append(lines, fmt.Sprintf("Collection is not held: the region deletes %s by itself.", what))

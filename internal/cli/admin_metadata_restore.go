@@ -14,6 +14,7 @@ import (
 	"parallax/federation/policy"
 	"parallax/internal/config"
 	"parallax/internal/node"
+	"parallax/internal/prose"
 	"parallax/topology"
 	"parallax/topology/backup"
 )
@@ -174,16 +175,16 @@ func someOf(names []string) string {
 	if len(names) > namedInReport {
 		names = append(names[:namedInReport:namedInReport], fmt.Sprintf("%d more", len(names)-namedInReport))
 	}
-	return enumerate(names)
+	return prose.List(names)
 }
 
 func findingLines(r *restore.Report) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	add("Searched %s: %s", counted(len(r.Bookies), "bookie", "bookies"), enumerate(r.Bookies))
+	add("Searched %s: %s", prose.Count(len(r.Bookies), "bookie", "bookies"), prose.List(r.Bookies))
 	if len(r.Away) > 0 {
-		add("In the backup, and not searched: %s. Start each, or decommission it if it is gone", enumerate(r.Away))
+		add("In the backup, and not searched: %s. Start each, or decommission it if it is gone", prose.List(r.Away))
 	}
-	add("Found %s and %s", counted(r.Topics, "topic", "topics"), counted(r.StateLogs, "state log", "state logs"))
+	add("Found %s and %s", prose.Count(r.Topics, "topic", "topics"), prose.Count(r.StateLogs, "state log", "state logs"))
 	add("Ledgers: %d, of which %d newer than the backup, %d offloaded and %d compacted; %d trimmed since", r.Ledgers, r.Newer, r.Offloaded, r.Compacted, r.Trimmed)
 	if len(r.Created) > 0 {
 		add("Created since the backup: %s", someOf(r.Created))
@@ -193,7 +194,7 @@ func findingLines(r *restore.Report) (lines []string) {
 	}
 	for _, p := range r.Peers {
 		if p.Problem == "" {
-			add("Configuration from %s: %s newer", p.Name, counted(p.Changed, "record was", "records were"))
+			add("Configuration from %s: %s newer", p.Name, prose.Count(p.Changed, "record was", "records were"))
 		} else {
 			add("Configuration from %s: %s", p.Name, p.Problem)
 		}
@@ -212,7 +213,7 @@ func findingLines(r *restore.Report) (lines []string) {
 		add("Schemas: messages of %s name the versions %v, which the backup lacks: upload each, in that order, with schemas upload", s.Topic, s.Versions)
 	}
 	for _, u := range r.Unplaced {
-		add("Not placed: %s of %s: %s", counted(len(u.Ledgers), "ledger", "ledgers"), u.Owner, u.Reason)
+		add("Not placed: %s of %s: %s", prose.Count(len(u.Ledgers), "ledger", "ledgers"), u.Owner, u.Reason)
 	}
 	for _, l := range r.Losses {
 		add("LOST: %s: %s", l.Owner, l.Reason)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"parallax/broker/brokertest"
+	"parallax/internal/units"
 )
 
 func TestEveryPolicysExampleSetsIt(t *testing.T) {
@@ -107,7 +108,7 @@ func TestAmounts(t *testing.T) {
 	for _, text := range []string{"", "G", "-2", "1.5G", "1 G", "1GG", "9223372036854775808", "8388608T", "-99999999999999999999"} {
 		require.Error(t, new(sizeFlag).Set(text), text)
 	}
-	_, err := parseTime("293y", time.Second)
+	_, err := units.ParseTime("293y", time.Second)
 	require.ErrorContains(t, err, "too large")
 }
 

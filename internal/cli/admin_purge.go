@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"parallax/federation/membership"
+	"parallax/internal/prose"
 )
 
 func (a *admin) purgeNamespace() *cobra.Command {
@@ -78,12 +79,12 @@ func describeDeleted(r membership.Deleted, dryRun bool) string {
 	case r.Stored == nil:
 		return "does not answer, and deletes when it returns (" + r.Reason + ")"
 	}
-	what := fmt.Sprintf("%s with %s of %d bytes", counted(r.Stored.Topics, "topic", "topics"), counted(r.Stored.Entries, "entry", "entries"), r.Stored.Bytes)
+	what := fmt.Sprintf("%s with %s of %d bytes", prose.Count(r.Stored.Topics, "topic", "topics"), prose.Count(r.Stored.Entries, "entry", "entries"), r.Stored.Bytes)
 	if r.Stored.Owed > 0 {
-		what += fmt.Sprintf(", %s owed to other regions", counted(r.Stored.Owed, "entry", "entries"))
+		what += fmt.Sprintf(", %s owed to other regions", prose.Count(r.Stored.Owed, "entry", "entries"))
 	}
 	if r.Stored.Clients > 0 {
-		what += fmt.Sprintf(", %s connected", counted(r.Stored.Clients, "client", "clients"))
+		what += fmt.Sprintf(", %s connected", prose.Count(r.Stored.Clients, "client", "clients"))
 	}
 	switch {
 	case dryRun:

@@ -2,21 +2,15 @@ package cli
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"parallax/federation"
 	"parallax/federation/membership"
+	"parallax/internal/prose"
 )
-
-// slowestDrainLook is the longest pause between two looks at a drain.
-const slowestDrainLook = time.Second
 
 func memberPath(cluster string) string { return "/admin/v2/federation/clusters/" + cluster }
 
@@ -109,7 +103,7 @@ func describeListing(cluster string, l federation.Listing, verb string) string {
 
 func describeProgress(p membership.Progress, verb string) (lines []string) {
 	for _, o := range p.Owed {
-		line := fmt.Sprintf("%s %s %s: %s in %s", o.From, verb, o.To, counted(o.Entries, "entry", "entries"), counted(o.Topics, "topic", "topics"))
+		line := fmt.Sprintf("%s %s %s: %s in %s", o.From, verb, o.To, prose.Count(o.Entries, "entry", "entries"), prose.Count(o.Topics, "topic", "topics"))
 		if o.Reason != "" {
 			line += " (" + o.Reason + ")"
 		}
@@ -119,42 +113,6 @@ func describeProgress(p membership.Progress, verb string) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s is not heard from (%s)", s.Region, s.Reason))
 	}
 	return lines
-}
-
-// follow calls look until that is done, and notes each new line of what it waits
-// for. After the first answer it outlasts a region that is restarting.
-func (c call) follow(ifInterrupted string, look func() (waits []string, done bool, err error)) error {
-	var last []string
-	for pause, begun := firstLook/4, false; ; pause, begun = min(2*pause, slowestDrainLook), true {
-		waits, done, err := look()
-		refusal, refused := errors.AsType[*refusedCall](err)
-		switch {
-		case err == nil && done:
-			return nil
-		case err == nil, c.ctx.Err() != nil:
-		case !begun, refused && refusal.status != http.StatusServiceUnavailable:
-			return err
-		default:
-			waits = []string{fmt.Sprintf("progress is unknown, still trying (%v)", err)}
-		}
-		for _, line := range waits {
-			if !slices.ContainsFunc(last, func(old string) bool { return gist(old) == gist(line) }) {
-				fmt.Fprintln(c.notes, printable(line))
-			}
-		}
-		last = waits
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
-			return fmt.Errorf("%w: %s", errInterrupted, ifInterrupted)
-		}
-	}
-}
-
-// gist leaves out a line's reason, which may name another port at every look.
-func gist(line string) string {
-	before, _, _ := strings.Cut(line, " (")
-	return before
 }
 
 func (c call) cancelRetirement(cluster string) error {

@@ -11,6 +11,7 @@ import (
 
 	api "parallax/admin"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 )
 
 const (
@@ -112,7 +113,7 @@ func (c call) changeCleared(method, path string, params url.Values, did, would s
 	}
 	var lines []string
 	for _, k := range changed.Backlogs {
-		lines = append(lines, fmt.Sprintf("%s of subscription %s on %s", counted(k.Entries, "entry", "entries"), k.Subscription, k.Topic))
+		lines = append(lines, fmt.Sprintf("%s of subscription %s on %s", prose.Count(k.Entries, "entry", "entries"), k.Subscription, k.Topic))
 	}
 	return c.report(changed, outcomeLines(lines, did, would, noneCleared, dryRun))
 }
@@ -135,7 +136,7 @@ func (c call) clearing(b backlogs, run func() error) error {
 	var note string
 	switch {
 	case entries > 0:
-		note = fmt.Sprintf("Until %s, this brings the %s back: parallax admin %s", deadline(until), counted(entries, "entry", "entries"), b.rewind+c.sameRegion)
+		note = fmt.Sprintf("Until %s, this brings the %s back: parallax admin %s", deadline(until), prose.Count(entries, "entry", "entries"), b.rewind+c.sameRegion)
 	case after.Grace.Off != "":
 		note = "What this gave up cannot be rewound: " + after.Grace.Off + "."
 	default:

@@ -8,6 +8,8 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsaradmin/pkg/utils"
 	"github.com/spf13/cobra"
+
+	"parallax/internal/units"
 )
 
 const messageIDUsage = "a `position`: latest, earliest or LEDGER:ENTRY"
@@ -35,7 +37,7 @@ func parsePosition(flag, text string) (position, error) {
 
 // parseAge reads one of pulsar-admin's relative times, such as 3h or 2d.
 func parseAge(text string) (time.Duration, error) {
-	age, err := parseTime(text, time.Second)
+	age, err := units.ParseTime(text, time.Second)
 	if err != nil || age < 0 {
 		return 0, fmt.Errorf("%q: write a whole number and one of s, m, h, d, w or y, such as 3h", text)
 	}

@@ -8,22 +8,15 @@ import (
 	"slices"
 )
 
-// lastEntry is the end of a terminated topic.
-type lastEntry struct{ LedgerID, EntryID, PartitionIndex int64 }
-
-func (e lastEntry) String() string {
-	return fmt.Sprintf("%d:%d:%d", e.LedgerID, e.EntryID, e.PartitionIndex)
-}
-
 func (c call) terminate(t topicName) error {
-	var last lastEntry
+	var last answeredID
 	return c.askToTerminate(t.path()+"/terminate", &last, func() []string {
 		return []string{"Topic successfully terminated at " + last.String()}
 	})
 }
 
 func (c call) terminatePartitions(t topicName) error {
-	var last map[int]lastEntry
+	var last map[int]answeredID
 	return c.askToTerminate(t.path()+"/terminate/partitions", &last, func() (lines []string) {
 		for _, partition := range slices.Sorted(maps.Keys(last)) {
 			lines = append(lines, fmt.Sprintf("Partition %d successfully terminated at %v", partition, last[partition]))

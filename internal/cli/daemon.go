@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"parallax/internal/clock"
 )
 
 const (
@@ -183,9 +185,7 @@ func (d *daemon) await(done func() bool) bool {
 	ctx, cancel := context.WithTimeout(d.cmd.Context(), daemonPatience)
 	defer cancel()
 	for !done() {
-		select {
-		case <-time.After(daemonPoll):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, daemonPoll) {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"parallax/federation"
 	"parallax/federation/status"
+	"parallax/internal/prose"
 )
 
 const drillListPath = "/admin/v2/federation/drills"
@@ -82,7 +83,7 @@ func drillRemarks(d status.Drill) []string {
 		facts += ", on " + d.Namespace
 	}
 	if len(d.Regions) > 0 {
-		facts += ", in " + enumerate(d.Regions)
+		facts += ", in " + prose.List(d.Regions)
 	}
 	remarks := []string{facts}
 	if c := d.Counts; c != nil && max(c.Stranded, c.Repeated, c.Reordered, c.Misplaced) > 0 {

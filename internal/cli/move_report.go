@@ -6,6 +6,7 @@ import (
 	"parallax/federation"
 	"parallax/federation/failover"
 	"parallax/federation/status"
+	"parallax/internal/prose"
 )
 
 // moveReport is what switchover and failover print.
@@ -54,19 +55,19 @@ func describeMove(r failover.Result) []string {
 	case r.Cause == federation.ByFailover:
 		b.add("What %s had not delivered is stranded there, and arrives once %[1]s reaches %s again.", r.From, r.To)
 	case r.HeldSeconds > 0:
-		b.add("%s and %s were held for %s.", counted(r.Held.Producers, "producer", "producers"), counted(r.Held.Consumers, "consumer", "consumers"), status.Span(r.HeldSeconds))
+		b.add("%s and %s were held for %s.", prose.Count(r.Held.Producers, "producer", "producers"), prose.Count(r.Held.Consumers, "consumer", "consumers"), status.Span(r.HeldSeconds))
 	}
 	if r.Held.Unacked > 0 {
-		b.add("Not acknowledged within --ack-wait, and so delivered again: %s.", counted(r.Held.Unacked, "message", "messages"))
+		b.add("Not acknowledged within --ack-wait, and so delivered again: %s.", prose.Count(r.Held.Unacked, "message", "messages"))
 	}
 	if r.Held.OpenChunks > 0 {
-		b.add("Left to finish in %s: %s.", r.To, counted(r.Held.OpenChunks, "chunked message", "chunked messages"))
+		b.add("Left to finish in %s: %s.", r.To, prose.Count(r.Held.OpenChunks, "chunked message", "chunked messages"))
 	}
 	for _, o := range r.Forced {
 		b.add("Forced: %s", o.Reason)
 	}
 	if len(r.Unaware) > 0 {
-		b.add("Not heard from, and told once reached: %s.", enumerate(r.Unaware))
+		b.add("Not heard from, and told once reached: %s.", prose.List(r.Unaware))
 	}
 	return b
 }
@@ -112,10 +113,10 @@ func (b *block) addSource(a failover.Assessment) {
 	owed := "nothing"
 	switch u := s.Unconfirmed; {
 	case u.Entries > 0 && u.Messages == 0: // they were being stored or confirmed while they were measured
-		owed = counted(u.Entries, "entry", "entries") + " on the way"
+		owed = prose.Count(u.Entries, "entry", "entries") + " on the way"
 	case u.Entries > 0:
-		owed = fmt.Sprintf("%s (at most %s and %s), the oldest from %s ago", counted(u.Entries, "entry", "entries"),
-			counted(u.Messages, "message", "messages"), status.Size(float64(u.Bytes)), status.Span(u.Seconds))
+		owed = fmt.Sprintf("%s (at most %s and %s), the oldest from %s ago", prose.Count(u.Entries, "entry", "entries"),
+			prose.Count(u.Messages, "message", "messages"), status.Size(float64(u.Bytes)), status.Span(u.Seconds))
 	}
 	if s.Partial {
 		owed += ", in the topics that are loaded"
@@ -129,9 +130,9 @@ func (b *block) addSource(a failover.Assessment) {
 		b.add("Repeated:    nothing that was acknowledged")
 	default:
 		b.add("Stranded:    %s", owed)
-		b.add("Repeated:    what is covered by %s that %s has not confirmed", counted(s.PendingAcks, "ack", "acks"), a.To)
+		b.add("Repeated:    what is covered by %s that %s has not confirmed", prose.Count(s.PendingAcks, "ack", "acks"), a.To)
 	}
-	b.add("Unprotected: %d of %s", s.Exposed, counted(s.Subscriptions, "subscription", "subscriptions"))
+	b.add("Unprotected: %d of %s", s.Exposed, prose.Count(s.Subscriptions, "subscription", "subscriptions"))
 	for _, p := range s.Unprotected {
 		b.add("  %q of %s: %s", p.Subscription, p.Topic, p.Reason)
 	}
@@ -155,7 +156,7 @@ func (b *block) addSurvivors(a failover.Assessment) {
 		if s.Unknown != "" {
 			continue
 		}
-		b.add("  %s holds %s", s.Region, counted(s.Subscriptions, "subscription", "subscriptions"))
+		b.add("  %s holds %s", s.Region, prose.Count(s.Subscriptions, "subscription", "subscriptions"))
 		if s.Region != a.To {
 			continue
 		}

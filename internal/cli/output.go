@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 func printJSON(w io.Writer, v any) error {
@@ -38,10 +41,10 @@ func printLines(w io.Writer, lines []string) error {
 	return nil
 }
 
-// enumerate spells names as a sentence would: "a, b and c".
-func enumerate(names []string) string {
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
+// printable quotes text that would otherwise break its line, or steer the terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) || !utf8.ValidString(text) {
+		return strconv.Quote(text)
 	}
-	return strings.Join(names, "")
+	return text
 }

@@ -10,6 +10,7 @@ import (
 
 	"parallax/internal/names"
 	"parallax/internal/perf"
+	"parallax/internal/prose"
 )
 
 // acksInAGroup is the most acknowledgments that Pulsar's clients send together.
@@ -67,7 +68,7 @@ func (c *perfConsume) consume(cmd *cobra.Command, args []string) error {
 	run.Progress = report.progress
 	run.Started = func() {
 		note(cmd, "Consuming from %s with %s, %s. Latency is from producer to consumer, and relies on their clocks agreeing.",
-			describeTopics(run.Topics), counted(len(run.Topics)*len(run.Subscriptions)*run.Consumers, "consumer", "consumers"), describeLimits(run.Run))
+			describeTopics(run.Topics), prose.Count(len(run.Topics)*len(run.Subscriptions)*run.Consumers, "consumer", "consumers"), describeLimits(run.Run))
 	}
 	summary, err := perf.Consume(cmd.Context(), client, run)
 	if err != nil {
@@ -78,7 +79,7 @@ func (c *perfConsume) consume(cmd *cobra.Command, args []string) error {
 	}
 	c.explain(cmd, summary)
 	if summary.FirstFailure != nil {
-		return fmt.Errorf("receiving or acknowledging failed %s; the first: %w", counted(summary.Failed, "time", "times"), summary.FirstFailure)
+		return fmt.Errorf("receiving or acknowledging failed %s; the first: %w", prose.Count(summary.Failed, "time", "times"), summary.FirstFailure)
 	}
 	return nil
 }
@@ -120,11 +121,11 @@ func (c *perfConsume) explain(cmd *cobra.Command, s perf.Summary) {
 	}
 	if s.Unstamped > 0 {
 		note(cmd, "%s not from perf produce: latency counts from the publish time, which is in whole milliseconds.",
-			counted(s.Unstamped, "message was", "messages were"))
+			prose.Count(s.Unstamped, "message was", "messages were"))
 	}
 	if s.Early > 0 {
 		note(cmd, "Warning: this clock is behind the producer's, so the latencies are too low: %s before the time of sending.",
-			counted(s.Early, "message arrived", "messages arrived"))
+			prose.Count(s.Early, "message arrived", "messages arrived"))
 	}
 	note(cmd, `A subscription keeps its backlog until it is removed: "%s admin topics unsubscribe %s -s %s%s".`,
 		program(), shellQuote(c.run.Topics[0]), shellQuote(c.run.Subscriptions[0]), c.sameRegion())

@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"parallax/internal/perf"
+	"parallax/internal/prose"
+	"parallax/internal/smallfile"
 )
 
 type perfProduce struct {
@@ -83,7 +85,7 @@ func (p *perfProduce) produce(cmd *cobra.Command, args []string) error {
 	run.Progress = report.progress
 	run.Started = func() {
 		note(cmd, "Publishing to %s with %s, %s. Latency is the time to the receipt.",
-			describeTopics(run.Topics), counted(len(run.Topics)*run.Producers, "producer", "producers"), describeLimits(run.Run))
+			describeTopics(run.Topics), prose.Count(len(run.Topics)*run.Producers, "producer", "producers"), describeLimits(run.Run))
 	}
 	summary, err := perf.Produce(ctx, client, run)
 	if err != nil {
@@ -100,7 +102,7 @@ func (p *perfProduce) produce(cmd *cobra.Command, args []string) error {
 	}
 	if summary.Unsent > 0 {
 		note(cmd, "The rate was not kept: %s due but not sent. Latencies count from when a message was due; --rate 0 finds the highest rate.",
-			counted(summary.Unsent, "more message was", "more messages were"))
+			prose.Count(summary.Unsent, "more message was", "more messages were"))
 	}
 	return sendFailures(summary)
 }
@@ -130,7 +132,7 @@ func (p *perfProduce) prepare(cmd *cobra.Command, args []string) (err error) {
 }
 
 func readPayloads(path, delimiter string) ([][]byte, error) {
-	text, err := readMessage(path)
+	text, err := smallfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +177,7 @@ func (p *perfProduce) createPartitioned(ctx context.Context) error {
 			return fmt.Errorf("cannot create %s with partitions: %w", name, refused)
 		}
 		if has.Partitions != p.partitions {
-			return fmt.Errorf("%s has %s already, not %d", name, counted(has.Partitions, "partition", "partitions"), p.partitions)
+			return fmt.Errorf("%s has %s already, not %d", name, prose.Count(has.Partitions, "partition", "partitions"), p.partitions)
 		}
 	}
 	return nil
@@ -188,10 +190,10 @@ func sendFailures(s perf.Summary) error {
 		if errors.Is(cause, pulsar.ErrMessageTooLarge) {
 			cause = errors.New("the message is larger than the region's maxMessageSize; --chunking sends it in parts")
 		}
-		failed = fmt.Errorf("%s failed; the first: %w", counted(s.Failed, "send", "sends"), cause)
+		failed = fmt.Errorf("%s failed; the first: %w", prose.Count(s.Failed, "send", "sends"), cause)
 	}
 	if s.Outstanding > 0 {
-		unanswered = fmt.Errorf("the region did not answer %s, which may or may not be stored", counted(s.Outstanding, "send", "sends"))
+		unanswered = fmt.Errorf("the region did not answer %s, which may or may not be stored", prose.Count(s.Outstanding, "send", "sends"))
 	}
 	return errors.Join(failed, unanswered)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"parallax/internal/perf"
+	"parallax/internal/prose"
 )
 
 const mebibyte = 1 << 20
@@ -64,9 +65,9 @@ func (r *perfReport) summary(s perf.Summary) error {
 	if r.headed {
 		lines = append(lines, "")
 	}
-	total := "Received " + counted(s.Messages, "message", "messages")
+	total := "Received " + prose.Count(s.Messages, "message", "messages")
 	if r.producing {
-		total = "Published " + counted(s.Messages, "message", "messages")
+		total = "Published " + prose.Count(s.Messages, "message", "messages")
 	}
 	if s.Messages > 1 {
 		total += fmt.Sprintf(" in %s s: %s msg/s, %s MiB/s", figure(s.Seconds), figure(s.Rate), figure(s.BytesPerSecond/mebibyte))
@@ -102,14 +103,14 @@ func describeTopics(topics []string) string {
 	if len(topics) == 1 {
 		return topics[0]
 	}
-	return fmt.Sprintf("%s and %s", topics[0], counted(len(topics)-1, "more topic", "more topics"))
+	return fmt.Sprintf("%s and %s", topics[0], prose.Count(len(topics)-1, "more topic", "more topics"))
 }
 
 // describeLimits says how fast and how long a run goes.
 func describeLimits(run perf.Run) string {
 	var ends []string
 	if run.Messages > 0 {
-		ends = append(ends, counted(run.Messages, "message", "messages"))
+		ends = append(ends, prose.Count(run.Messages, "message", "messages"))
 	}
 	if run.Duration > 0 {
 		ends = append(ends, run.Duration.String())

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +14,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"parallax/internal/names"
+	"parallax/internal/prose"
+	"parallax/internal/smallfile"
 )
 
 // maxFileSize is the largest maxMessageSize that a region can be given.
@@ -115,7 +115,7 @@ func (p *produce) compose() (messages []pulsar.ProducerMessage, err error) {
 		}
 	}
 	for _, path := range p.files {
-		if m.Payload, err = readMessage(path); err != nil {
+		if m.Payload, err = smallfile.Read(path, maxFileSize); err != nil {
 			return nil, err
 		}
 		messages = append(messages, m)
@@ -138,19 +138,6 @@ func splitMessages(text, separator string) []string {
 	return parts
 }
 
-func readMessage(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	payload, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(payload) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFileSize)
-	}
-	return payload, err
-}
-
 // noteUnreachedClusters points out a name in the messages' list that the
 // namespace lacks, which the region passes over without a word.
 func (p *produce) noteUnreachedClusters(cmd *cobra.Command, s session) {
@@ -160,7 +147,7 @@ func (p *produce) noteUnreachedClusters(cmd *cobra.Command, s session) {
 	}
 	for _, name := range p.clusters {
 		if name != names.LocalOnly && !slices.Contains(replicas, name) {
-			note(cmd, "%s will not get these messages: %s is only in %s.", name, s.topic.Namespace, enumerate(replicas))
+			note(cmd, "%s will not get these messages: %s is only in %s.", name, s.topic.Namespace, prose.List(replicas))
 		}
 	}
 }

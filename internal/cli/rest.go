@@ -1,13 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ import (
 
 	"parallax/federation/gateway/regions"
 	"parallax/internal/auth"
-	"parallax/internal/names"
+	"parallax/internal/prose"
 )
 
 const (
@@ -134,6 +135,27 @@ func (a *restAPI) delete(path string, q query) error {
 	return a.send(http.MethodDelete, func() error { return a.client.DeleteWithQueryParamsWithContext(a.ctx, path, q.encode()) })
 }
 
+// exchange sends a body as it is, to a path that is escaped already.
+func (a *restAPI) exchange(method, path, mediaType string, body []byte) (status int, answer []byte, _ error) {
+	err := a.send(method, func() error {
+		request, err := http.NewRequestWithContext(a.ctx, method, a.client.ServiceURL+path, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", mediaType)
+		request.Header.Set("User-Agent", a.client.VersionInfo)
+		response, err := a.client.HTTPClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		status = response.StatusCode
+		answer, err = io.ReadAll(response.Body)
+		return err
+	})
+	return status, answer, err
+}
+
 // send makes a call at the broker that answered last, and then at each of the
 // others while there is no answer. A change goes to another only if no
 // connection was made, since otherwise it may have been carried out.
@@ -155,114 +177,7 @@ func (a *restAPI) explain(err error) error {
 	if refusal, ok := errors.AsType[rest.Error](err); ok {
 		return a.refused(refusal.Reason, refusal.Code)
 	} else if err != nil {
-		return a.source.unreachable(enumerate(slices.Sorted(slices.Values(a.brokers))), err)
+		return a.source.unreachable(prose.List(slices.Sorted(slices.Values(a.brokers))), err)
 	}
 	return nil
-}
-
-// refusedCall is a server's answer to a call that it did not carry out.
-type refusedCall struct {
-	reason string
-	status int
-	from   string
-	// byPulsar says that the server is Apache Pulsar, and has no such call.
-	byPulsar bool
-}
-
-// refused asks a server that has no such call whether it is Apache Pulsar.
-func (a *restAPI) refused(reason string, status int) error {
-	r := &refusedCall{reason: reason, status: status, from: a.client.ServiceURL}
-	if r.lacksRoute() {
-		r.byPulsar, _ = a.atPulsar() // or else the refusal stands as it came
-	}
-	return r
-}
-
-func (r *refusedCall) Error() string {
-	if r.byPulsar {
-		return needsParallax(r.from)
-	}
-	text := fmt.Sprintf("%.600s (HTTP %d from %s)", strings.Join(strings.Fields(plainReason(r.reason, r.status)), " "), r.status, r.from)
-	if r.status == http.StatusUnauthorized {
-		text += "; " + credentialsAdvice
-	}
-	return text
-}
-
-// plainReason puts the status's name in place of a web server's page, or of nothing.
-func plainReason(reason string, status int) string {
-	switch {
-	case isHTML(reason):
-		return strings.TrimPrefix(http.StatusText(status)+", with a web page for an answer", ", ")
-	case strings.TrimSpace(reason) == "":
-		return http.StatusText(status)
-	}
-	return reason
-}
-
-func isHTML(text string) bool {
-	return strings.HasPrefix(strings.TrimLeft(text, "\ufeff \t\r\n"), "<")
-}
-
-func isNotFound(err error) bool {
-	r, ok := errors.AsType[*refusedCall](err)
-	return ok && r.status == http.StatusNotFound
-}
-
-// namespaceName is a namespace as the user named it. A legacy name goes to the
-// legacy routes, so that the region checks the cluster in it.
-type namespaceName struct {
-	names.Namespace
-	legacyCluster string
-}
-
-func parseNamespace(text string) (namespaceName, error) {
-	ns, err := names.ParseNamespace(text)
-	if parts := strings.Split(text, "/"); len(parts) == 3 {
-		return namespaceName{ns, parts[1]}, err
-	}
-	return namespaceName{Namespace: ns}, err
-}
-
-func (n namespaceName) String() string { return path.Join(n.Tenant, n.legacyCluster, n.Name) }
-
-// path returns the namespace's route below a root, such as "persistent".
-func (n namespaceName) path(root string) string {
-	return path.Join(n.spell("/admin/v2", "/admin"), root, n.String())
-}
-
-// spell chooses between a piece of a route and its legacy form.
-func (n namespaceName) spell(modern, legacy string) string {
-	if n.legacyCluster != "" {
-		return legacy
-	}
-	return modern
-}
-
-// topicName is a topic as the user named it.
-type topicName struct {
-	names.Topic
-	namespace namespaceName
-}
-
-func parseTopic(text string) (topicName, error) {
-	t, cluster, err := names.ParseTopic(text)
-	return topicName{t, namespaceName{t.Namespace, cluster}}, err
-}
-
-func (t topicName) String() string {
-	return string(t.Domain) + "://" + t.namespace.String() + "/" + t.Local
-}
-
-func (t topicName) path() string {
-	return t.namespace.path(string(t.Domain)) + "/" + url.PathEscape(t.Local)
-}
-
-func (t topicName) lookupPath() string {
-	return path.Join("/lookup/v2", t.namespace.spell("topic", "destination"), string(t.Domain), t.namespace.String(), url.PathEscape(t.Local))
-}
-
-// subscriptionPath escapes the name twice, as Pulsar's API has it.
-func (t topicName) subscriptionPath(name string) (string, error) {
-	return t.path() + "/subscription/" + url.PathEscape(url.PathEscape(name)), names.CheckSubscription(name)
 }

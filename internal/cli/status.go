@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"parallax/federation/status"
 	"parallax/federation/status/tally"
+	"parallax/internal/clock"
 )
 
 const (
@@ -125,7 +125,7 @@ func (o *statusOptions) keepWatching(cmd *cobra.Command, api *restAPI) error {
 			note(cmd, "%s", noStatus(err))
 			err = nil
 		}
-		if err != nil || !restFor(ctx, o.interval) {
+		if err != nil || !clock.Sleep(ctx, o.interval) {
 			return err
 		}
 	}
@@ -133,16 +133,6 @@ func (o *statusOptions) keepWatching(cmd *cobra.Command, api *restAPI) error {
 
 func noStatus(err error) string {
 	return fmt.Sprintf("No status at %s: %s", time.Now().Format(statusClock), printable(err.Error()))
-}
-
-// restFor reports whether ctx has outlasted a pause.
-func restFor(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // highControl matches the control characters that JSON may leave bare.

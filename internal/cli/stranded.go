@@ -13,6 +13,7 @@ import (
 	"parallax/federation/failover"
 	"parallax/federation/policy"
 	"parallax/federation/status"
+	"parallax/internal/prose"
 )
 
 const strandedTime = "2006-01-02T15:04:05.000Z07:00"
@@ -100,7 +101,7 @@ func describeStranded(r failover.StrandedReport) (lines []string) {
 				lines = append(lines, line)
 			}
 			if t.MoreRanges > 0 {
-				lines = append(lines, "    and "+counted(t.MoreRanges, "more range", "more ranges")+", which --messages lists")
+				lines = append(lines, "    and "+prose.Count(t.MoreRanges, "more range", "more ranges")+", which --messages lists")
 			}
 		}
 	}
@@ -108,7 +109,7 @@ func describeStranded(r failover.StrandedReport) (lines []string) {
 }
 
 func describeStrandedTotals(t federation.StrandedTotals, a *failover.StrandedArrivals) string {
-	text := fmt.Sprintf("%s in %s, %s", counted(t.Messages, "message", "messages"), counted(t.Entries, "entry", "entries"), status.Size(float64(t.Bytes)))
+	text := fmt.Sprintf("%s in %s, %s", prose.Count(t.Messages, "message", "messages"), prose.Count(t.Entries, "entry", "entries"), status.Size(float64(t.Bytes)))
 	switch {
 	case a == nil:
 		return text

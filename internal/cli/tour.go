@@ -25,9 +25,8 @@ var tourTopic = "persistent://" + demo.String() + "/greetings"
 
 // greeting is what became of the message that one region published.
 type greeting struct {
-	origin string
-	text   string
-	err    error // why it was not published
+	text string
+	err  error // why it was not published
 	// expected names the other regions that are configured to get it.
 	expected []string
 	// arrived holds how long it took to be read in each region where it was.
@@ -44,7 +43,7 @@ func tour(ctx context.Context, regions []*node.Region) []*greeting {
 	greetings, stops := make([]*greeting, len(regions)), make([]tourStop, len(regions))
 	for i, r := range regions {
 		greetings[i] = &greeting{
-			origin: r.Name, text: "hello from " + r.Name,
+			text:     "hello from " + r.Name,
 			expected: destinations(r, regions), arrived: map[string]time.Duration{},
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"parallax/federation/trace"
 	"parallax/internal/names"
+	"parallax/internal/prose"
 )
 
 func traceCommand() *cobra.Command {
@@ -92,10 +93,10 @@ func describeHeld(m trace.Message, p trace.Place) string {
 		by[s.Acknowledged] = append(by[s.Acknowledged], s.Name)
 	}
 	if len(by[true]) > 0 {
-		text += "; acknowledged by " + enumerate(by[true])
+		text += "; acknowledged by " + prose.List(by[true])
 	}
 	if len(by[false]) > 0 {
-		text += "; in the backlog of " + enumerate(by[false])
+		text += "; in the backlog of " + prose.List(by[false])
 	}
 	return text
 }

@@ -12,11 +12,6 @@ import (
 // unlimited is the size or the time that has no end.
 const unlimited = units.Unlimited
 
-// parseTime reads one of pulsar-admin's lengths of time, such as 3h or 2d, or -1.
-func parseTime(text string, bare time.Duration) (time.Duration, error) {
-	return units.ParseTime(text, bare)
-}
-
 // sizeFlag is a flag of bytes, such as 512M or 1G, or -1.
 type sizeFlag int64
 
@@ -41,7 +36,7 @@ func (t *timeFlag) String() string { return strconv.FormatInt(t.count(), 10) }
 func (t *timeFlag) Type() string { return "time" }
 
 func (t *timeFlag) Set(text string) (err error) {
-	t.value, err = parseTime(text, t.unit)
+	t.value, err = units.ParseTime(text, t.unit)
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"parallax/dashboards/console"
 	"parallax/internal/names"
 	"parallax/internal/node"
+	"parallax/internal/prose"
 )
 
 // welcome is what up prints once its regions serve.
@@ -42,7 +43,7 @@ func (w welcome) print(out io.Writer) {
 	}
 	if absent := w.absent(); len(absent) > 0 {
 		fmt.Fprintf(table, "\n%s is also replicated to %s, outside this run. Messages wait here until they can be sent.\n",
-			demo, enumerate(absent))
+			demo, prose.List(absent))
 	}
 	fmt.Fprintf(table, "\nTry this in another terminal:\n\n  %s\n", strings.Join(w.commands(), "\n  "))
 	fmt.Fprintf(table, "\nWatch the federation in the console:\n\n  %s\n", w.gateway.WebURL+console.Path)
@@ -66,10 +67,10 @@ func (g *greeting) outcome() string {
 		}
 	}
 	if len(read) > 0 {
-		parts = append(parts, "arrived in "+enumerate(read))
+		parts = append(parts, "arrived in "+prose.List(read))
 	}
 	if len(missed) > 0 {
-		parts = append(parts, fmt.Sprintf("did NOT arrive in %s within %s", enumerate(missed), tourPatience))
+		parts = append(parts, fmt.Sprintf("did NOT arrive in %s within %s", prose.List(missed), tourPatience))
 	}
 	if len(parts) == 0 {
 		return "was stored; no other region of this run is set to get it"

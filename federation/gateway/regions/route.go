@@ -67,25 +67,7 @@ func (d *Directory) RouteTopic(ctx context.Context, t names.Topic, p Purpose) (R
 	return route, nil
 }
 
-// Carries reports, from memory, whether the tenant allows this gateway's region.
-// It is false until that has been learned, which asking sets off.
-func (d *Directory) Carries(tenant string) bool {
-	if names.CheckTenant(tenant) != nil {
-		return false
-	}
-	about := subject{Tenant: tenant}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if own := d.own.record(about); !own.found || d.own.health.state() == down {
-		for _, r := range d.regions {
-			r.record(about)
-		}
-	}
-	v, err := d.sight(about).residency()
-	return err == nil && v.carry
-}
-
-// MayCarry is Carries for a caller who can wait for the regions to be asked.
+// MayCarry reports whether the tenant allows this gateway's region. It asks the regions if need be.
 func (d *Directory) MayCarry(ctx context.Context, tenant string) (bool, error) {
 	if err := names.CheckTenant(tenant); err != nil {
 		return false, err

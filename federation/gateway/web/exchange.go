@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"parallax/federation/gateway/regions"
+	"parallax/internal/clock"
 	"parallax/internal/fault"
 )
 
@@ -62,9 +63,7 @@ func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 		if !moving || time.Since(began) >= ownerPatience {
 			break
 		}
-		select {
-		case <-time.After(ownerPause):
-		case <-r.Context().Done():
+		if !clock.Sleep(r.Context(), ownerPause) {
 			return nil, r.Context().Err()
 		}
 	}
