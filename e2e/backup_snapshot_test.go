@@ -21,13 +21,13 @@ import (
 
 // olderSnapshotIsRestored puts a snapshot of Consul back under a running region, and then under a stopped one.
 func olderSnapshotIsRestored(t *testing.T, bucket *harness.Bucket) {
-	const wentBack = "has gone back in time"
+	const jobs, wentBack = "persistent://public/default/jobs", "has gone back in time"
 	west := harness.StartCluster(t, "west", harness.Layout{Brokers: 1, Bookies: 3, Settings: offloading(bucket, harness.Settings{
 		"managedLedgerOffloadThresholdInSeconds": "0", "metadataStoreSessionTimeoutMillis": "20000",
 	})})
 	broker, snapshots := west.Brokers[0], west.Consul.Client().Snapshot()
-	west.Consumer("jobs", "work").Close()
-	texts := numbered(t, west.Site, "jobs", 0, 10)
+	west.Consumer(jobs, "work").Close()
+	texts, acknowledged := numbered(t, west.Site, jobs, 0, 10), 0
 	// outgrow takes a snapshot, and then stores ledgers and objects that it lacks.
 	outgrow := func() (putBack func()) {
 		saved, _, err := snapshots.Save(nil)
@@ -35,10 +35,10 @@ func olderSnapshotIsRestored(t *testing.T, bucket *harness.Bucket) {
 		defer saved.Close()
 		snapshot, err := io.ReadAll(saved)
 		require.NoError(t, err)
-		texts = append(texts, numbered(t, west.Site, "jobs", len(texts), len(texts)+150)...)
-		unload(west.Site, "jobs")
-		waitSealed(t, west.Site, "jobs", offBookies)
-		texts = append(texts, numbered(t, west.Site, "jobs", len(texts), len(texts)+10)...)
+		texts = append(texts, numbered(t, west.Site, jobs, len(texts), len(texts)+150)...)
+		unload(west.Site, jobs)
+		waitSealed(t, west.Site, jobs, offBookies)
+		texts = append(texts, numbered(t, west.Site, jobs, len(texts), len(texts)+10)...)
 		return func() { require.NoError(t, snapshots.Restore(nil, bytes.NewReader(snapshot))) }
 	}
 	recoverAll := func() {
@@ -60,9 +60,10 @@ func olderSnapshotIsRestored(t *testing.T, bucket *harness.Bucket) {
 		west.WaitReady()
 		adminAt(t, west.Site, "metadata", "collect")
 		harness.WaitFor(t, "the garbage to go", func() bool { return len(garbageOf(t, west.Site).Ledgers) == 0 })
-		consumer := west.Consumer("jobs", "work")
-		requireNext(t, consumer, texts...)
+		consumer := west.Consumer(jobs, "work")
+		requireNext(t, consumer, texts[acknowledged:]...)
 		consumer.Close()
+		acknowledged = len(texts)
 	}
 
 	outgrow()()
