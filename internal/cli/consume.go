@@ -84,6 +84,8 @@ func (c *consume) run(cmd *cobra.Command, args []string) error {
 	}
 	var whyQuiet string
 	switch atLatest := c.position.value() == pulsar.SubscriptionPositionLatest; {
+	case s.topic.Domain == names.NonPersistent:
+		note(cmd, "Subscribed. A non-persistent topic has only the messages that are published from now on.")
 	case atLatest && isNew:
 		note(cmd, "Created subscription %q at the latest message, so it waits for new ones. %s", c.subscription, latestHint)
 	case atLatest && !known:

@@ -50,6 +50,7 @@ func TestConsumeExplainsThatEarliestMovesNoSubscription(t *testing.T) {
 	consume := []string{"client", "consume", "t", "-s", "s", "-t", "Shared", "--admin-url", "http://" + web}
 	startUntil(t, `Created subscription "s".* another subscription name`, consume...)
 	startUntil(t, `Subscription "s" already existed.*reset-cursor`, append(consume, "-p", "Earliest")...)
+	startUntil(t, `non-persistent topic has only .* from now on`, "client", "consume", "non-persistent://public/default/t", "-s", "s", "--admin-url", "http://"+web)
 }
 
 func TestUnreachableRegionNamesWhatToCorrect(t *testing.T) {
