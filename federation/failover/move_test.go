@@ -189,10 +189,10 @@ func TestWhatStopsASwitchoverHoldsNobody(t *testing.T) {
 		"needs 5 bookies": {func(w *world) {
 			require.NoError(w.t, w.east.config.SetPersistence(w.t.Context(), orders, policy.Persistence{Ensemble: 5, Write: 2, Ack: 2}))
 		}, true},
-		"federationSync is off in east": {func(w *world) { w.east.restart(func(o *failover.Options) { o.SyncOff = true }) }, false},
-		"use `parallax failover`":       {func(w *world) { w.isolate(w.west) }, false},
-		"east is not healthy: ":         {func(w *world) { w.isolate(w.east) }, false},
-		"is paused": {func(w *world) {
+		"federationSyncEnabled is false in east":                    {func(w *world) { w.east.restart(func(o *failover.Options) { o.SyncOff = true }) }, false},
+		"use `parallax failover " + orders.String() + " --to east`": {func(w *world) { w.isolate(w.west) }, false},
+		"east is not healthy: ":                                     {func(w *world) { w.isolate(w.east) }, false},
+		"resume --from west --to east " + orders.String(): {func(w *world) {
 			w.west.set(func(f *fake) { f.link = func() tally.Link { return lagging(0, 0, tally.Paused) } })
 		}, false},
 		"has come no nearer": {func(w *world) {

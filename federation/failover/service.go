@@ -83,7 +83,7 @@ func Start(ctx context.Context, o Options) *Service {
 // CheckSynced refuses a failover policy in a region whose moves would reach no other.
 func (s *Service) CheckSynced() error {
 	if s.opts.SyncOff {
-		return fault.New(fault.Precondition, "a failover policy needs federationSync, which is off in %s", s.local)
+		return fault.New(fault.Precondition, "a failover policy needs sync, and federationSyncEnabled is false in %s", s.local)
 	}
 	return nil
 }

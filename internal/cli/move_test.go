@@ -87,7 +87,7 @@ func TestFailoverMovesWhatALostRegionHad(t *testing.T) {
 		"failover acme/bare":              "has no failover policy",
 		"failover acme/a --to mars":       "not in the failover policy",
 		"switchover acme/a --ack-wait 1m": "--ack-wait is from",
-		"switchover acme/a --to west":     "use `parallax failover --admin-url " + o.url + "`",
+		"switchover acme/a --to west":     "use `parallax failover acme/a --to west --admin-url " + o.url + "`",
 	} {
 		_, stderr := o.command(1, line)
 		require.Contains(t, stderr, want, line)
@@ -95,7 +95,7 @@ func TestFailoverMovesWhatALostRegionHad(t *testing.T) {
 
 	stdout, _ := o.command(exitDegraded, "switchover --from east --to west --dry-run")
 	require.Contains(t, stdout, "acme/a would NOT move from east to west.")
-	require.Contains(t, stdout, "use `parallax failover --admin-url "+o.url+"`")
+	require.Contains(t, stdout, "use `parallax failover acme/a --to west --admin-url "+o.url+"`")
 	require.Contains(t, stdout, "acme/bare has no failover policy")
 
 	o.ok("topics create-subscription acme/a/t -s billing")
