@@ -10,7 +10,7 @@ import (
 // Protection says whether a durable subscription's consumers could move to
 // another region and miss nothing.
 type Protection struct {
-	Topic        names.Topic `json:"topic"`
+	Topic        names.Topic `json:"topic,omitzero"` // zero in Protections, which are part of a topic's stats
 	Subscription string      `json:"subscription"`
 	Region       string      `json:"region"`
 	Protected    bool        `json:"protected"`
@@ -56,6 +56,7 @@ func (all Protections) With(p Protection) Protections {
 		}
 		p.Entries, p.PendingAcks = entries, acks
 	}
+	p.Topic = names.Topic{}
 	sum[p.Region] = p
 	return sum
 }

@@ -325,6 +325,7 @@ func TestAddedPartitionsGetTheReplicatedSubscription(t *testing.T) {
 		require.Equal(t, map[string]bool{orders.Partition(0).String(): true, added.String(): true}, status)
 		require.Equal(t, []string{"1"}, w.consumeBilling("east", added).Take())
 		require.True(t, w.stats("west").Protection[billing]["east"].Protected)
+		require.Zero(t, w.stats("west").Protection[billing]["east"].Topic)
 	})
 }
 
