@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"parallax/internal/clock"
 	"parallax/topology"
 )
 
@@ -62,7 +63,7 @@ func (s *Store) Commit(ctx context.Context, ops ...topology.Op) (_ topology.Vers
 				return 0, err
 			}
 		case errors.Is(err, errLockDelay):
-			sleep(ctx, time.Millisecond)
+			clock.Sleep(ctx, time.Millisecond)
 		default:
 			return version, err
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"parallax/internal/clock"
 	"parallax/internal/names"
 	"parallax/topology"
 )
@@ -95,7 +96,7 @@ func (r *registry) edit(f func(answers map[string][]topology.Discovered)) {
 func (r *registry) followDatacenters(ctx context.Context) {
 	home := r.store.datacenter
 	stops := map[string]context.CancelFunc{home: r.follow(ctx, home)}
-	for ok := true; ok; ok = sleep(ctx, datacenterInterval) {
+	for ok := true; ok; ok = clock.Sleep(ctx, datacenterInterval) {
 		listed, err := r.listDatacenters(ctx)
 		if err != nil {
 			continue

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
+
+	"parallax/internal/clock"
 )
 
 const (
@@ -106,7 +108,7 @@ func (s *session) replace(ctx context.Context) error {
 			s.id, s.lost = id, false
 			return nil
 		}
-		if statusOf(err) != http.StatusInternalServerError || !sleep(ctx, catalogDelay) {
+		if statusOf(err) != http.StatusInternalServerError || !clock.Sleep(ctx, catalogDelay) {
 			return s.agent.failure(err)
 		}
 	}
@@ -138,7 +140,7 @@ func (s *session) pass(ctx context.Context) error {
 }
 
 func (s *session) runHeartbeats(life context.Context) {
-	for sleep(life, s.liveness/heartbeatsPerTTL) {
+	for clock.Sleep(life, s.liveness/heartbeatsPerTTL) {
 		ctx, cancel := context.WithTimeout(life, min(s.liveness/2, requestTimeout))
 		_ = s.heartbeat(ctx) // the agent answers even without a quorum, so it is renewals that report
 		cancel()
@@ -146,7 +148,7 @@ func (s *session) runHeartbeats(life context.Context) {
 }
 
 func (s *session) runRenewals(life context.Context) {
-	for delay := renewInterval; sleep(life, delay); {
+	for delay := renewInterval; clock.Sleep(life, delay); {
 		err := s.renew(life, delay == retryDelay)
 		if life.Err() != nil {
 			return

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"golang.org/x/time/rate"
 
+	"parallax/internal/clock"
 	"parallax/topology"
 )
 
@@ -92,7 +93,7 @@ func stream[T any](ctx context.Context, s *Store, run func(context.Context, chan
 func (a *agent) poll(ctx context.Context, wait time.Duration, ask func(*api.QueryOptions) (uint64, error)) {
 	pace := rate.NewLimiter(rate.Every(watchInterval), watchBurst)
 	var seen uint64 // 0 asks for an answer at once
-	for sleep(ctx, pace.Reserve().Delay()) && ctx.Err() == nil {
+	for clock.Sleep(ctx, pace.Reserve().Delay()) && ctx.Err() == nil {
 		spell, release := a.untilReturn(ctx)
 		attempt, cancel := context.WithTimeout(spell, wait+wait/4) // Consul adds up to a sixteenth
 		index, err := ask((&api.QueryOptions{WaitIndex: seen, WaitTime: wait}).WithContext(attempt))
@@ -107,7 +108,7 @@ func (a *agent) poll(ctx context.Context, wait time.Duration, ask func(*api.Quer
 			seen = max(index, 1)
 		}
 		if err != nil && !returned {
-			sleep(ctx, retryDelay)
+			clock.Sleep(ctx, retryDelay)
 		}
 	}
 }
