@@ -1,5 +1,5 @@
-// Package topology holds a region's metadata: the store itself, the region's
-// identity, and which broker owns which bundle.
+// Package topology holds a region's metadata: the store itself, the region's identity,
+// format level and last restore, its processes, and which broker owns which bundle.
 //
 // A Store is a small versioned key-value store. Its interface and its limits
 // are those that Consul can also meet, so code written against the embedded
@@ -7,8 +7,8 @@
 // the contract in executable form. Every change is a compare-and-swap, and
 // nothing is visible to a reader before it is durable.
 //
-// This package keeps its own records at "region" and under "bundles/" and
-// "owners/".
+// This package keeps its own records at "region" and "restored", and under
+// "bundles/" and "owners/".
 package topology
 
 import (

@@ -4,8 +4,8 @@
 // A connection has a read loop, a wire.Writer and a keep-alive. The read loop
 // handles what cannot block (sends, acks, permits) itself, and passes every
 // other request to the connection's workers, so a slow topic delays nobody
-// else. It pauses for two reasons only: storage is behind, or the client leaves
-// several MiB of replies unread.
+// else. It pauses for three reasons only: storage is behind, several MiB of sends
+// wait for a publish rate, or the client leaves several MiB of replies unread.
 //
 // Files are named for the commands that they handle. Two translations happen
 // here and nowhere else: of errors to Pulsar's codes (codes.go), and between
