@@ -41,7 +41,7 @@ func (a *Array) Add(add Add, done func(error)) {
 		return
 	}
 	a.router.route(add.Ledger, true, func(b *Bookie, err error) {
-		b.disk.writer.submit(request{kind: requestAdd, add: add, done: done, err: cmp.Or(add.Check(), err)})
+		b.submit(add, cmp.Or(add.Check(), err), done)
 	})
 }
 

@@ -103,11 +103,14 @@ func Open(o Options) (*Bookie, error) {
 func (b *Bookie) Close() error { return b.disk.close() }
 
 // Add implements Client.
-func (b *Bookie) Add(a Add, done func(error)) {
+func (b *Bookie) Add(a Add, done func(error)) { b.submit(a, checkAdd(a), done) }
+
+// submit queues an add, which is answered in its turn even if it is refused.
+func (b *Bookie) submit(a Add, refusal error, done func(error)) {
 	if a.Label != nil {
 		b.changed()
 	}
-	b.disk.writer.submit(request{kind: requestAdd, add: a, done: done, err: checkAdd(a)})
+	b.disk.writer.submit(request{kind: requestAdd, add: a, done: done, err: refusal})
 }
 
 func checkAdd(a Add) error {

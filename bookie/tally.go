@@ -125,6 +125,7 @@ func (t *Tally) Note() {
 // it to Run to try again. It must not be called while Run runs.
 func (t *Tally) Raise(ctx context.Context, id string) {
 	if !t.Formats.Allows(topology.Level2) {
+		t.Note() // so that finalising starts the count
 		return
 	}
 	if err := t.raise(ctx, id); err != nil {

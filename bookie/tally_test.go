@@ -70,6 +70,11 @@ func (d *tallied) putBack(old topology.Record) {
 func TestATallyFindsMetadataFromBeforeALedgerCameOrWent(t *testing.T) {
 	for name, change := range map[string]func(node){
 		"came": func(n node) { n.mustAdd(Add{Ledger: 1, LAC: -1, Label: []byte("label")}) },
+		"came to one of two disks": func(n node) {
+			r := rack{Array: NewArray(n.Bookie, n.Bookie)}
+			defer r.router.queue.close()
+			require.NoError(t, r.add(Add{Ledger: 1, LAC: -1, Label: []byte("label")}))
+		},
 		"went": func(n node) { require.NoError(t, n.Delete(context.Background(), []int64{1})) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -116,13 +121,20 @@ func TestWritesOfUnknownOutcomeRaiseNoAlarm(t *testing.T) {
 	})
 }
 
-func TestNoTallyIsStoredBeforeItsLevel(t *testing.T) {
+func TestATallyBeginsWithItsLevel(t *testing.T) {
 	withTally(t, func(d *tallied) {
 		d.options.Formats = topology.NewGate(topology.Level1)
-		d.start()
+		running, stop := context.WithCancel(d.t.Context())
+		defer stop()
+		go d.start().Run(running, "b")
+		time.Sleep(3 * tallyRest)
 		require.Zero(t, d.record().Version)
 		files, err := d.options.FS.List(testDir)
 		require.NoError(t, err)
 		require.Empty(t, files)
+
+		d.options.Formats.Raise(topology.Level2)
+		time.Sleep(2 * tallyRest)
+		require.NotZero(t, d.record().Version)
 	})
 }
