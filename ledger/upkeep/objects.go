@@ -185,7 +185,7 @@ func (c *ObjectCollector) orphans(ctx context.Context, folders []string) ([]offl
 
 // askBookies finds out records that were put back from an older copy, even before any
 // bookie has started on them. A bookie checks its bookie.Tally before a deletion, so
-// most must carry out one of nothing. One that finds the records old holds collection.
+// each that is not lost must carry out one of nothing. One that finds the records old holds collection.
 func (c *ObjectCollector) askBookies(ctx context.Context) error {
 	if c.Bookies == nil {
 		return nil
@@ -205,7 +205,7 @@ func (c *ObjectCollector) askBookies(ctx context.Context) error {
 		}
 	}
 	asking.Wait()
-	if n, all := int(vouched.Load()), found.count(func(f finding) bool { return f.standing != bookie.Lost }); 2*n <= all {
+	if n, all := int(vouched.Load()), found.count(func(f finding) bool { return f.standing != bookie.Lost }); n == 0 || n < all {
 		return fmt.Errorf("keep every object: only %d of %d bookies confirm that the metadata is current", n, all)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"parallax/topology"
 )
 
-func TestNoObjectIsDeletedUntilMostBookiesVouchForTheRecords(t *testing.T) {
+func TestNoObjectIsDeletedUntilTheBookiesVouchForTheRecords(t *testing.T) {
 	withCluster(t, threeCopies, 3, func(c *cluster) {
 		region, err := topology.InitRegion(c.Context(), c.meta, logtest.Region)
 		require.NoError(c, err)
@@ -36,10 +36,10 @@ func TestNoObjectIsDeletedUntilMostBookiesVouchForTheRecords(t *testing.T) {
 		for _, id := range []string{"a", "b", "c"} {
 			bookies[id] = &watchedBookie{Client: c.node(id), deleteErr: topology.ErrRewound}
 		}
-		bookies["a"].deleteErr = nil
-		require.ErrorContains(c, collector.Collect(c.Context()), "only 1 of 3 bookies")
+		bookies["a"].deleteErr, bookies["b"].deleteErr = nil, nil
+		require.ErrorContains(c, collector.Collect(c.Context()), "only 2 of 3 bookies")
 		require.Len(c, objects.Keys(), 2)
-		bookies["b"].deleteErr = nil
+		bookies["c"].deleteErr = nil
 		require.NoError(c, collector.Collect(c.Context()))
 		require.Empty(c, objects.Keys())
 	})
