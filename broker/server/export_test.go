@@ -6,5 +6,6 @@ const (
 	MaxRequestBytes = maxRequestBytes
 	ProbeTimeout    = probeTimeout
 	RequestTimeout  = requestTimeout
+	MaxRebuffs      = maxRebuffs
 	StrayGrace      = strayGrace
 )

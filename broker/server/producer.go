@@ -27,6 +27,7 @@ type producer struct {
 
 	// The read loop's own.
 	gathered *[]topic.Send // nil, unless it is in conn.gathering
+	rebuffed bool          // it was closed for its first send: see trail
 	warned   bool          // a refused send has been logged
 }
 

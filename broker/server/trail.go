@@ -9,8 +9,12 @@ import (
 	"parallax/internal/wire"
 )
 
-// maxEndedTrails limits the trails that a connection keeps beyond its producers' own.
-const maxEndedTrails = 16 << 10
+const (
+	// maxEndedTrails limits the trails that a connection keeps beyond its producers' own.
+	maxEndedTrails = 16 << 10
+	// maxRebuffs ends the closes for a client whose ids do not rise, since its resend never steps back.
+	maxRebuffs = 3
+)
 
 // trail follows the sends under one producer id, so that none overtakes a dropped one.
 //
@@ -25,6 +29,7 @@ const maxEndedTrails = 16 << 10
 type trail struct {
 	last     place  // of the latest send; the read loop's own
 	sent     uint64 // the same
+	rebuffs  int    // new producers that were closed for it; the same
 	answered atomic.Uint64
 }
 
@@ -51,8 +56,13 @@ func (t *trail) overtakes(at place) bool {
 
 // begin gives a producer its trail, or closes it and returns false. It is for the first send.
 func (p *producer) begin(at place) bool {
+	if p.rebuffed {
+		return false
+	}
 	earlier := p.conn.trails[p.id]
-	if isLink := p.replication || p.fromPulsar; !isLink && earlier != nil && earlier.overtakes(at) {
+	if isLink := p.replication || p.fromPulsar; !isLink && earlier != nil && earlier.rebuffs < maxRebuffs && earlier.overtakes(at) {
+		earlier.rebuffs++
+		p.rebuffed = true
 		p.outlet.Dismiss()
 		return false
 	}

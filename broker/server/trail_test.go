@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"parallax/broker/server"
 	"parallax/internal/wire/pb"
 )
 
@@ -58,4 +59,20 @@ func TestNoSendOvertakesOneThatWasDropped(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAResendWhoseIDsFallGetsThroughInTheEnd(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		c := f.connect().produce("t")
+		require.NoError(t, f.Broker.Unload(t.Context(), topicNamed("t")))
+		pending := [][]byte{sendFrame(6, bodyOf("m", nil)), sendFrame(5, bodyOf("m", nil))}
+		for range 1 + server.MaxRebuffs {
+			c.write(pending...)
+			c.expect(pb.BaseCommand_CLOSE_PRODUCER)
+			c.produce("t")
+		}
+		c.write(pending...)
+		c.expectReceipt(6)
+		c.expectReceipt(5)
+	})
 }
