@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
+	"strconv"
 	"time"
 
 	"parallax/e2e/harness"
@@ -15,6 +17,16 @@ func Prepare(m *harness.Mesh) {
 	for _, c := range m.Clusters {
 		c.CreateNamespace(pairNamespace, m.Clusters[0].Name, m.Clusters[1].Name)
 	}
+}
+
+var roundSuffix = regexp.MustCompile(`-round-(\d+)`)
+
+// RoundOf returns the seed of the Round whose topic a text names, or 0.
+func RoundOf(text string) (seed uint64) {
+	if m := roundSuffix.FindStringSubmatch(text); m != nil {
+		seed, _ = strconv.ParseUint(m[1], 10, 64) // Round wrote it
+	}
+	return seed
 }
 
 // Round runs a seed's workloads and chores, and no fault, in Prepared regions that

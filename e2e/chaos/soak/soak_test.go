@@ -22,7 +22,11 @@ import (
 
 var length = flag.Duration("length", 0, "for how long to soak; 0 skips it")
 
-const roundLength = 6 * time.Second
+const (
+	roundLength = 6 * time.Second
+	// afterlife is how long a round's deleted topics may have keys: their grace, and as long again to find them.
+	afterlife = time.Minute
+)
 
 // The namespaces of the steady load, each with one topic.
 const (
@@ -55,6 +59,7 @@ type soak struct {
 	gateways []*harness.Gateway
 	streams  []*stream
 	series   []Series
+	ended    map[uint64]time.Time // by round
 }
 
 func TestSoak(t *testing.T) {
@@ -79,6 +84,7 @@ func TestSoak(t *testing.T) {
 			s.visit(t, rounds)
 		})
 		require.True(t, passed)
+		s.ended[uint64(rounds)] = time.Now()
 		front.Operate("switchover", moved, "--to", s.Clusters[rounds%2].Name)
 		s.requireCaughtUp()
 	}
@@ -99,7 +105,7 @@ func TestSoak(t *testing.T) {
 }
 
 func start(t *testing.T) *soak {
-	s := &soak{t: t, logDir: filepath.Join(os.TempDir(), fmt.Sprint("parallax-soak-", os.Getpid())), stores: map[string]string{}}
+	s := &soak{t: t, logDir: filepath.Join(os.TempDir(), fmt.Sprint("parallax-soak-", os.Getpid())), stores: map[string]string{}, ended: map[uint64]time.Time{}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("The logs are in %s", s.logDir)
@@ -207,7 +213,10 @@ func (s *soak) sample() {
 		keys, _, err := c.Consul.Client().KV().Keys("parallax/", "", nil)
 		require.NoError(s.t, err)
 		// The configuration keeps a tombstone of every name that it has had, and each round has new names.
-		keys = slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, "parallax/"+c.Name+"/federation/") })
+		// How many rounds are in their afterlife tells only how fast the machine is.
+		keys = slices.DeleteFunc(keys, func(key string) bool {
+			return strings.HasPrefix(key, "parallax/"+c.Name+"/federation/") || time.Since(s.ended[chaos.RoundOf(key)]) < afterlife
+		})
 		record(c.Name+"-consul", records, float64(len(keys)))
 	}
 }
