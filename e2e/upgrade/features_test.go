@@ -34,12 +34,12 @@ func newFeatures(t *testing.T, today build, at *harness.Site, name string) *feat
 	return f
 }
 
-// commands are what a region refuses until it is finalised, with what it says.
-func (f *features) commands() map[string]string {
-	return map[string]string{
-		"topics offload " + f.topic("offloaded") + " -s 0":        topology.FinalizeCommand,
-		"topics restore " + f.topic("deleted"):                    "no deleted topic",
-		"topics rewind-backlog " + f.topic("cleared") + " -s all": topology.FinalizeCommand,
+// commands are what a region refuses until it is finalised.
+func (f *features) commands() []string {
+	return []string{
+		"topics offload " + f.topic("offloaded") + " -s 0",
+		"topics restore " + f.topic("deleted"),
+		"topics rewind-backlog " + f.topic("cleared") + " -s all",
 	}
 }
 
@@ -49,8 +49,8 @@ func tryFeatures(t *testing.T, today build, at *harness.Site) *stock {
 	for _, warning := range f.warnings {
 		require.Contains(t, warning, topology.FinalizeCommand)
 	}
-	for command, why := range f.commands() {
-		today.refused(t, at, "admin "+command, why)
+	for _, command := range f.commands() {
+		today.refused(t, at, "admin "+command, topology.FinalizeCommand)
 	}
 	f.owes(f.topic("cleared"), "all", 0, nil)
 	f.verify("with the features refused")
@@ -60,7 +60,7 @@ func tryFeatures(t *testing.T, today build, at *harness.Site) *stock {
 // useFeatures requires each to work in a region that is finalised.
 func useFeatures(t *testing.T, today build, at *harness.Site) {
 	f := newFeatures(t, today, at, "late")
-	for command := range f.commands() {
+	for _, command := range f.commands() {
 		f.admin(command)
 	}
 	require.Contains(t, today.run(t, at, "admin topics offload-status -w "+f.topic("offloaded")), "success")
