@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	// The buffer is written out at this size, while the CPU's cache still has it.
+	// The buffer is written out whenever it reaches a multiple of this in the file,
+	// while the CPU's cache still has it. For a write that starts and ends at such
+	// multiples, Linux takes one large page instead of a dozen of mixed sizes.
 	writeSize = 256 << 10
 	flushSize = 1 << 20
 	// A buffer that one huge entry grew past this is not kept.
@@ -64,8 +66,8 @@ func (a *appender) append(h header, raw []byte, entries [][]byte) (at position, 
 	h.stamp(a.buffer[start:], a.dir.salt, at)
 	size = len(a.buffer) - start
 	a.grouped += int64(size)
-	if len(a.buffer) >= writeSize {
-		a.write()
+	if past := int((a.head.offset + a.grouped) % writeSize); len(a.buffer) > past {
+		a.write(len(a.buffer) - past)
 		a.flushAhead()
 	}
 	return at, size
@@ -79,27 +81,28 @@ func (a *appender) flushAhead() {
 	}
 }
 
-func (a *appender) write() {
+// write moves the first size bytes of the buffer to the file.
+func (a *appender) write(size int) {
 	if a.err == nil && a.file == nil {
 		var f vfs.File
 		if f, a.err = a.dir.create(a.dir.segmentPath(a.head.segment)); a.err == nil {
 			a.file = f
 		}
 	}
-	if a.err == nil && len(a.buffer) > 0 {
+	if a.err == nil && size > 0 {
 		var n int
-		n, a.err = a.file.Write(a.buffer)
+		n, a.err = a.file.Write(a.buffer[:size])
 		a.written += int64(n)
 	}
-	a.buffer = a.buffer[:0]
-	if cap(a.buffer) > maxKeptBuffer {
+	a.buffer = a.buffer[:copy(a.buffer, a.buffer[size:])]
+	if len(a.buffer) == 0 && cap(a.buffer) > maxKeptBuffer {
 		a.buffer = nil
 	}
 }
 
 // commit makes the group durable. After an error the caller must abandon it.
 func (a *appender) commit() error {
-	if a.write(); a.err != nil {
+	if a.write(len(a.buffer)); a.err != nil {
 		return a.err
 	}
 	began := time.Now()
