@@ -1,6 +1,7 @@
 package bookie
 
 import (
+	"bytes"
 	"context"
 	"errors"
 )
@@ -48,6 +49,17 @@ type Read struct {
 	// Fence fences the ledger first, durably, so that the read sees every add
 	// that was not refused.
 	Fence bool
+}
+
+// Own replaces borrowed entries by copies in one allocation, which Join does not clear first.
+func Own(entries [][]byte) {
+	all := bytes.Join(entries, nil)
+	if all == nil {
+		all = []byte{} // an empty entry is still one
+	}
+	for i, e := range entries {
+		entries[i], all = all[:len(e):len(e)], all[len(e):]
+	}
 }
 
 // Info describes a ledger that a bookie holds.

@@ -67,15 +67,6 @@ func (r *result) take(h header, body []byte) {
 	}
 }
 
-// own replaces the borrowed entries, which have size bytes, by copies in one allocation.
-func own(entries [][]byte, size int) {
-	b := make([]byte, 0, size)
-	for i, e := range entries {
-		b = append(b, e...)
-		entries[i] = slices.Clip(b[len(b)-len(e):])
-	}
-}
-
 func (rd *reader) read(r Read) ([][]byte, error) {
 	out := &result{Read: r}
 	var unreadable []position
@@ -176,8 +167,8 @@ func spanLength(extents []extent) int {
 // unpack verifies a span's records and copies out their entries. It returns the
 // number of records before the first bad one.
 func (rd *reader) unpack(span []extent, b []byte, out *result) int {
-	entries, bytes := len(out.entries), out.bytes
-	defer func() { own(out.entries[entries:], out.bytes-bytes) }()
+	before := len(out.entries)
+	defer func() { Own(out.entries[before:]) }()
 	for i, e := range span {
 		start := int(e.at.offset - span[0].at.offset)
 		if out.complete() {

@@ -31,7 +31,8 @@ func (c *client) Read(r bookie.Read, done func([][]byte, error)) {
 			done(nil, err)
 			return
 		}
-		done(own(a.blobs), nil)
+		bookie.Own(a.blobs)
+		done(a.blobs, nil)
 	}})
 }
 
@@ -91,7 +92,7 @@ func (l *lane) await(ctx context.Context, r request) (answer, error) {
 	}
 	answered := make(chan answer, 1)
 	l.submit(call{request: r, answered: func(a answer) {
-		a.blobs = own(a.blobs)
+		bookie.Own(a.blobs)
 		answered <- a
 	}})
 	select {

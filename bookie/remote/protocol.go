@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -184,13 +183,4 @@ func (f *frame) takeAnswer(sender string) (answer, error) {
 		kind = failureKinds[outcome-outcomeFailed]
 	}
 	return answer{request: request, err: fault.New(kind, "bookie %s: %s", sender, slices.Concat(blobs...))}, nil
-}
-
-// own copies borrowed strings into one allocation.
-func own(blobs [][]byte) [][]byte {
-	all, owned := bytes.Join(blobs, nil), make([][]byte, len(blobs))
-	for i, b := range blobs {
-		owned[i], all = all[:len(b):len(b)], all[len(b):]
-	}
-	return owned
 }
