@@ -2,28 +2,10 @@ package bookie
 
 import (
 	"fmt"
-	"syscall"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/require"
+	"parallax/internal/cputest"
 )
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// meter reports the process's CPU time per GB, the kernel's included.
-func meter(b *testing.B, bytesPerOp int) (report func()) {
-	b.SetBytes(int64(bytesPerOp))
-	b.ReportAllocs()
-	start := cpuTime(b)
-	return func() {
-		b.ReportMetric((cpuTime(b)-start).Seconds()/(float64(b.N*bytesPerOp)/1e9), "cpu-s/GB")
-	}
-}
 
 // An operation sends 1 MiB of adds to 64 ledgers on the real disk, and waits.
 func BenchmarkAdd(b *testing.B) {
@@ -33,7 +15,7 @@ func BenchmarkAdd(b *testing.B) {
 			a := batch(0, 0, c.entries, c.size)
 			answers := make(chan error, 1<<20/(c.entries*c.size))
 			done := func(err error) { answers <- err }
-			defer meter(b, 1<<20)()
+			defer cputest.PerGB(b, 1<<20)()
 			for b.Loop() {
 				for range cap(answers) {
 					n.Add(a, done)
@@ -57,7 +39,7 @@ func BenchmarkRead(b *testing.B) {
 	for first := int64(0); first < entries; first += 256 {
 		n.mustAdd(batch(1, first, 256, 1<<10))
 	}
-	defer meter(b, 1<<20)()
+	defer cputest.PerGB(b, 1<<20)()
 	for first := int64(0); b.Loop(); first = (first + perRead) % entries {
 		if got, err := n.read(Read{Ledger: 1, First: first, Last: entries, MaxBytes: 1 << 20}); len(got) != perRead {
 			b.Fatal(len(got), err)

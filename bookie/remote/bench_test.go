@@ -3,31 +3,13 @@ package remote
 import (
 	"errors"
 	"fmt"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/stretchr/testify/require"
 
 	"parallax/bookie"
+	"parallax/internal/cputest"
 )
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// meter reports the CPU time per GB of both ends, the kernel's included.
-func meter(b *testing.B, bytesPerOp int) (report func()) {
-	b.SetBytes(int64(bytesPerOp))
-	b.ReportAllocs()
-	start := cpuTime(b)
-	return func() {
-		b.ReportMetric((cpuTime(b)-start).Seconds()/(float64(b.N*bytesPerOp)/1e9), "cpu-s/GB")
-	}
-}
 
 func onRealDisk(b *testing.B) (*host, user) {
 	r := newRegion(b)
@@ -55,7 +37,7 @@ func BenchmarkAdd(b *testing.B) {
 				a := batch(0, 0, c.entries, c.size)
 				answers := make(chan error, round/(c.entries*c.size))
 				done := func(err error) { answers <- err }
-				defer meter(b, round)()
+				defer cputest.PerGB(b, round)()
 				for b.Loop() {
 					for range cap(answers) {
 						u.Add(a, done)
@@ -77,7 +59,7 @@ func BenchmarkAdd(b *testing.B) {
 func BenchmarkRead(b *testing.B) {
 	_, u := onRealDisk(b)
 	u.mustAdd(batch(1, 0, 1<<10, 1<<10))
-	defer meter(b, 1<<20)()
+	defer cputest.PerGB(b, 1<<20)()
 	for b.Loop() {
 		if got, err := u.read(from(1, 0)); len(got) != 1<<10 {
 			b.Fatal(len(got), err)

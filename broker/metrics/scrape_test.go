@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"parallax/broker/brokertest"
 	"parallax/broker/subscription"
 	"parallax/federation"
+	"parallax/internal/cputest"
 	"parallax/internal/names"
 	"parallax/internal/telemetry/export"
 	"parallax/internal/telemetry/telemetrytest"
@@ -37,14 +37,14 @@ func BenchmarkScrape(b *testing.B) {
 	exporter.Routes(west.Mux, west.Broker.Ready)
 
 	var response *httptest.ResponseRecorder
-	began := cpuTime(b)
+	began := cputest.Spent(b)
 	for b.Loop() {
 		request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
 		request.Header.Set("Accept-Encoding", "gzip")
 		response = httptest.NewRecorder()
 		west.Mux.ServeHTTP(response, request)
 	}
-	each := (cpuTime(b) - began) / time.Duration(b.N)
+	each := (cputest.Spent(b) - began) / time.Duration(b.N)
 
 	unzipped, err := gzip.NewReader(response.Body)
 	require.NoError(b, err)
@@ -90,10 +90,4 @@ func replicatedTopics(b *testing.B, topics int) *brokertest.Region {
 			telemetrytest.Read(west.Broker)["parallax_link_backlog_entries{remote_cluster=east}"] == 0
 	}, 5*time.Minute, 2*time.Second)
 	return west
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
