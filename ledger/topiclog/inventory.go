@@ -14,11 +14,14 @@ import (
 // has on bookies. It returns none only if the owner is definitely gone or has none.
 func Ledgers(ctx context.Context, meta topology.Store, owner string) ([]int64, error) {
 	recorded, err := Recorded(ctx, meta, owner)
-	var ids []int64
-	for _, m := range recorded {
+	return ledgerIDs(recorded), err
+}
+
+func ledgerIDs(ledgers []ledger.Metadata) (ids []int64) {
+	for _, m := range ledgers {
 		ids = append(ids, m.ID)
 	}
-	return ids, err
+	return ids
 }
 
 // Recorded is Ledgers with all their metadata.
@@ -43,24 +46,37 @@ func ledgersOf(chains []ownedChain, err error) (ledgers []ledger.Metadata, _ err
 	return ledgers, err
 }
 
-// Versions reads, consistently, the version of every topic's record, by its key.
-// A topic has the same ledgers for as long as its record has the same version.
-// One that shares its key with a kept or a moved log is left out.
-func Versions(ctx context.Context, meta topology.Store) (map[string]topology.Version, error) {
+// Listed is a topic's record, without its pages. A topic has the same ledgers for
+// as long as its record has the same version.
+type Listed topology.Record
+
+// Ledgers returns ledgers that the topic had on bookies. It leaves out those in
+// pages, and all if the record cannot be read, so it proves none to be gone.
+func (l Listed) Ledgers() []int64 {
+	r, err := recordFormat.Decode(topology.Record(l))
+	if err != nil {
+		return nil
+	}
+	return ledgerIDs(ownedChain{r, r.Ledgers}.ledgers())
+}
+
+// List reads, consistently, every topic's record, by its key. One that shares its
+// key with a kept or a moved log is left out.
+func List(ctx context.Context, meta topology.Store) (map[string]Listed, error) {
 	records, err := meta.List(ctx, topicsPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("list the region's topics: %w", err)
 	}
-	versions := make(map[string]topology.Version, len(records))
+	listed := make(map[string]Listed, len(records))
 	for _, r := range records {
-		versions[r.Key] = r.Version
+		listed[r.Key] = Listed(r)
 	}
 	for _, r := range records {
 		if key := parentKey(r.Key); strings.HasPrefix(r.Key, key+keptInfix) || strings.HasPrefix(r.Key, key+movedInfix) {
-			delete(versions, key)
+			delete(listed, key)
 		}
 	}
-	return versions, nil
+	return listed, nil
 }
 
 // Inventory reads, consistently, every ledger of the region, by the key of its

@@ -213,11 +213,12 @@ func (c *Collector) listBookie(ctx context.Context, id string, byOwner map[strin
 	return nil
 }
 
-// orphans returns by bookie the ledgers that their owners lack. It reads each owner
-// once, but for a topic that had them all in the last pass and has not changed.
+// orphans returns by bookie the ledgers that their owners lack. One listing settles
+// most topics: those that had them all in the last pass and have not changed, and
+// those whose listed record has them all. Any other owner is read once.
 func (c *Collector) orphans(ctx context.Context, byOwner map[string][]replica, p *problems) map[string][]int64 {
 	byBookie := map[string][]int64{}
-	versions, err := topiclog.Versions(ctx, c.meta)
+	topics, err := topiclog.List(ctx, c.meta)
 	if err != nil {
 		p.add(err) // and every owner is read
 	}
@@ -226,8 +227,9 @@ func (c *Collector) orphans(ctx context.Context, byOwner map[string][]replica, p
 		if ctx.Err() != nil {
 			return nil
 		}
-		version := versions[owner]
-		if version != 0 && !slices.ContainsFunc(replicas, func(r replica) bool { return before[r.ledger] != version }) {
+		version := topics[owner].Version
+		unchanged := !slices.ContainsFunc(replicas, func(r replica) bool { return before[r.ledger] != version })
+		if version != 0 && (unchanged || hasAll(topics[owner].Ledgers(), replicas)) {
 			for _, r := range replicas {
 				kept[r.ledger] = version
 			}
@@ -249,6 +251,10 @@ func (c *Collector) orphans(ctx context.Context, byOwner map[string][]replica, p
 	}
 	c.kept.Store(&kept)
 	return byBookie
+}
+
+func hasAll(ledgers []int64, replicas []replica) bool {
+	return !slices.ContainsFunc(replicas, func(r replica) bool { return !slices.Contains(ledgers, r.ledger) })
 }
 
 func (c *Collector) delete(ctx context.Context, id string, ledgers []int64) error {

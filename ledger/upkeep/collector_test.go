@@ -285,7 +285,7 @@ func TestFailingBookieHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-func TestEachOwnerIsReadOnce(t *testing.T) {
+func TestOneListingSettlesTopicsThatHaveDroppedNothing(t *testing.T) {
 	withRegion(t, func(r *region) {
 		for i := range 3 {
 			r.topic(fmt.Sprint("topic-", i), 5)
@@ -294,7 +294,23 @@ func TestEachOwnerIsReadOnce(t *testing.T) {
 		reads := 0
 		r.meta.read = func(string) error { reads++; return nil }
 		require.NoError(r, r.collect())
-		require.Equal(r, 1+1+3+1, reads, "the hold, one listing, the topics and their bundle's state log")
+		require.Equal(r, 1+1+1, reads, "the hold, one listing and the bundle's state log")
+	})
+}
+
+func TestATopicWithPagesIsReadOnceAndKeepsItsLedgers(t *testing.T) {
+	withRegion(t, func(r *region) {
+		key := r.ownerOf(r.topic("long", 200))
+		pages, err := r.Meta.List(r.Context(), key+"/")
+		require.NoError(r, err)
+		require.NotEmpty(r, pages)
+		r.mirror("b")
+		reads := map[string]int{}
+		r.meta.read = func(read string) error { reads[read]++; return nil }
+		for range 2 {
+			require.NoError(r, r.collect())
+			require.Equal(r, 1, reads[key])
+		}
 	})
 }
 
