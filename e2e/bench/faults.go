@@ -177,7 +177,7 @@ func slowBookie(t harness.T) {
 	for _, slow := range []bool{false, true} {
 		c, what := startRegion(t, 1), "all healthy"
 		c.Consumer(topic, subscription).Close()
-		publisher := (&pair{t: t, began: time.Now()}).newPublisher(c.Site, workload{messages: 300_000})
+		publisher := (&pair{t: t, topic: topic, began: time.Now()}).newPublisher(c.Site, workload{messages: 300_000})
 		resume := func() {}
 		if slow {
 			what, resume = "one slow", throttle(c.Bookies[0].Process())
