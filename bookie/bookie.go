@@ -103,7 +103,7 @@ func Open(o Options) (*Bookie, error) {
 func (b *Bookie) Close() error { return b.disk.close() }
 
 // Add implements Client.
-func (b *Bookie) Add(a Add, done func(error)) { b.submit(a, checkAdd(a), done) }
+func (b *Bookie) Add(a Add, done func(error)) { b.submit(a, a.Check(), done) }
 
 // submit queues an add, which is answered in its turn even if it is refused.
 func (b *Bookie) submit(a Add, refusal error, done func(error)) {
@@ -113,7 +113,8 @@ func (b *Bookie) submit(a Add, refusal error, done func(error)) {
 	b.disk.writer.submit(request{kind: requestAdd, add: a, done: done, err: refusal})
 }
 
-func checkAdd(a Add) error {
+// Check returns why every bookie refuses the add, or nil.
+func (a Add) Check() error {
 	if a.Ledger < 0 || a.First < 0 || a.First > math.MaxInt64-int64(len(a.Entries)) || a.LAC < -1 {
 		return fault.New(fault.BadRequest, "cannot add entry %d to ledger %d with LAC %d: an id is out of range", a.First, a.Ledger, a.LAC)
 	}

@@ -33,9 +33,6 @@ type Add struct {
 	Entries [][]byte
 }
 
-// Check returns why every bookie refuses the add, or nil.
-func (a Add) Check() error { return checkAdd(a) }
-
 // Read asks a bookie for consecutive entries of one ledger.
 type Read struct {
 	Ledger int64

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"slices"
@@ -82,12 +81,7 @@ type Damage struct{ error }
 func (d Damage) Unwrap() error { return d.error }
 
 func readCookie(dir *directory) (c cookie, err error) {
-	f, err := dir.fs.Open(dir.join(cookieName))
-	if err != nil {
-		return c, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(f)
+	text, err := dir.read(cookieName)
 	if err != nil {
 		return c, err
 	}
@@ -127,13 +121,11 @@ func newCookie(o Options, salt uint32) cookie {
 }
 
 func replaceCookie(dir *directory, c cookie) error {
-	if err := writeNewCookie(dir, c); err != nil {
+	text, err := json.Marshal(c)
+	if err != nil {
 		return err
 	}
-	if err := dir.fs.Rename(dir.join(newCookieName), dir.join(cookieName)); err != nil {
-		return err
-	}
-	return dir.syncDir(dir.path)
+	return dir.replace(cookieName, newCookieName, append(text, '\n'))
 }
 
 func (c cookie) check(o Options) error {

@@ -37,6 +37,15 @@ func (d *directory) create(path string) (vfs.File, error) {
 	return d.fs.Create(path, vfs.WriteCategoryUnspecified)
 }
 
+func (d *directory) read(name string) ([]byte, error) {
+	f, err := d.fs.Open(d.join(name))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
 // replace gives a file new contents, atomically and durably, by way of a draft.
 func (d *directory) replace(name, draft string, contents []byte) error {
 	f, err := d.create(d.join(draft))

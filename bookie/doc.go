@@ -7,6 +7,7 @@
 //
 //	cookie       the format version, and whose directory this is (cookie.go)
 //	instance     which bookie of a region it is part of, if any (instance.go)
+//	tally        a count that shows when the metadata has gone back in time (tally.go)
 //	LOCK         held while the bookie is open
 //	NNNNNNNN.seg the log, in segments (record.go)
 //	index/       a Pebble database (keys.go)

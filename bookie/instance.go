@@ -3,7 +3,6 @@ package bookie
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -86,12 +85,7 @@ func Inspect(o Options) (c Contents, err error) {
 }
 
 func readInstance(dir *directory) (Instance, error) {
-	f, err := dir.fs.Open(dir.join(instanceName))
-	if err != nil {
-		return Instance{}, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(f)
+	text, err := dir.read(instanceName)
 	if err != nil {
 		return Instance{}, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"sync/atomic"
@@ -78,15 +77,10 @@ func OpenTally(ctx context.Context, o TallyOptions) (*Tally, error) {
 }
 
 func readTally(dir *directory) (tally, error) {
-	f, err := dir.fs.Open(dir.join(tallyName))
+	text, err := dir.read(tallyName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return tally{}, nil
 	} else if err != nil {
-		return tally{}, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(f)
-	if err != nil {
 		return tally{}, err
 	}
 	kept, err := tallyFormat.Unmarshal(text)

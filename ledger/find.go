@@ -40,23 +40,6 @@ func (c *Client) Sight(ctx context.Context, bookies []string) ([]Sighting, error
 	return slices.SortedFunc(maps.Values(byID), func(a, b Sighting) int { return cmp.Compare(a.ID, b.ID) }), nil
 }
 
-// Bookies returns every member of any of the ledger's fragments, sorted.
-func (m Metadata) Bookies() (ids []string) {
-	for _, f := range m.Fragments {
-		ids = append(ids, f.Bookies...)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// Whole reports whether no member has a Lack.
-func (m Metadata) Whole() bool {
-	return !slices.ContainsFunc(m.Fragments, func(f Fragment) bool { return len(f.Lacks) > 0 })
-}
-
-// Cut returns a Closed ledger with only its first entries.
-func (m Metadata) Cut(entries int64) Metadata { return m.closedAt(min(entries, m.Entries)) }
-
 // Reconstruct fences a ledger whose metadata is lost, and works that out from what
 // each of its holders has, reading every entry's header from each. The ledger is
 // Closed before the first entry that none of them has. So it has every confirmed

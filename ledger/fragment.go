@@ -5,6 +5,23 @@ import (
 	"slices"
 )
 
+// Bookies returns every member of any of the ledger's fragments, sorted.
+func (m Metadata) Bookies() (ids []string) {
+	for _, f := range m.Fragments {
+		ids = append(ids, f.Bookies...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// Whole reports whether no member has a Lack.
+func (m Metadata) Whole() bool {
+	return !slices.ContainsFunc(m.Fragments, func(f Fragment) bool { return len(f.Lacks) > 0 })
+}
+
+// Cut returns a Closed ledger with only its first entries.
+func (m Metadata) Cut(entries int64) Metadata { return m.closedAt(min(entries, m.Entries)) }
+
 // Degraded reports whether the last fragment has a Lack. Entries that are added
 // to such a ledger may get fewer copies than its write quorum.
 func (m Metadata) Degraded() bool { return len(m.lastFragment().Lacks) > 0 }
@@ -12,6 +29,16 @@ func (m Metadata) Degraded() bool { return len(m.lastFragment().Lacks) > 0 }
 // lacks reports whether a member may lack an entry of the fragment.
 func (f Fragment) lacks(id string, entry int64) bool {
 	return slices.ContainsFunc(f.Lacks, func(l Lack) bool { return l.Bookie == id && l.From <= entry })
+}
+
+// lacksFrom returns the first entry that a member may lack, if it has a Lack.
+func (f Fragment) lacksFrom(id string) (from int64, lacks bool) {
+	for _, lack := range f.Lacks {
+		if lack.Bookie == id {
+			return lack.From, true
+		}
+	}
+	return 0, false
 }
 
 // fragmentOf returns the index of the fragment that holds an entry.

@@ -77,9 +77,3 @@ func (q Quorum) confirmsWithSpares(live func(position int) bool, spares int) boo
 	}
 	return q.canConfirm(func(i int) bool { return i < filled || live(i) })
 }
-
-// FewestWritable returns how many bookies must take messages for a new ledger to be written.
-func (q Quorum) FewestWritable() int { return q.orDefault().needed() }
-
-// Size returns the ensemble size, which is 1 for the zero Quorum.
-func (q Quorum) Size() int { return q.orDefault().Ensemble }

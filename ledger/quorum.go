@@ -104,3 +104,9 @@ func (q Quorum) hasShare(position int, from, end int64) bool {
 	}
 	return false
 }
+
+// FewestWritable returns how many bookies must take messages for a new ledger to be written.
+func (q Quorum) FewestWritable() int { return q.orDefault().needed() }
+
+// Size returns the ensemble size, which is 1 for the zero Quorum.
+func (q Quorum) Size() int { return q.orDefault().Ensemble }

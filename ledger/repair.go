@@ -86,16 +86,6 @@ func (c *Client) Diagnose(m Metadata, of Conditions) Diagnosis {
 	return Diagnosis{Roll: roll, Blocked: !roll}
 }
 
-// lacksFrom returns the first entry that a member may lack, if it has a Lack.
-func (f Fragment) lacksFrom(id string) (from int64, lacks bool) {
-	for _, lack := range f.Lacks {
-		if lack.Bookie == id {
-			return lack.From, true
-		}
-	}
-	return 0, false
-}
-
 // fixedEnd returns the entry after a fragment's last, unless the fragment may still grow.
 func (m Metadata) fixedEnd(fragment int) (end int64, fixed bool) {
 	if m.State == Closed {

@@ -6,9 +6,10 @@ const (
 	perLink = "cluster, remote_cluster"
 	arrow   = "{{cluster}} → {{remote_cluster}}"
 
+	inTrouble   = `state=~"unreachable|refused|stalled"`
 	linkLag     = `max by (` + perLink + `) (parallax_link_lag_seconds{` + chosen + `})`
 	linkBacklog = `sum by (` + perLink + `) (parallax_link_backlog_entries{` + chosen + `})`
-	linkTrouble = `sum by (` + perLink + `) (parallax_link_topics{` + chosen + `, state=~"unreachable|refused|stalled"})`
+	linkTrouble = `sum by (` + perLink + `) (parallax_link_topics{` + chosen + `, ` + inTrouble + `})`
 	pulsarPeers = `min by (` + perLink + `) (parallax_pulsar_peer_up{` + chosen + `})`
 )
 

@@ -31,7 +31,7 @@ var link = board{
 				},
 				stat{
 					title: "Topics not replicating", about: "Unreachable, refused or stalled. `parallax status` gives the reasons.", unit: count, levels: anyIsBad,
-					expr: `sum(parallax_link_topics{` + outward + `, state=~"unreachable|refused|stalled"})`,
+					expr: `sum(parallax_link_topics{` + outward + `, ` + inTrouble + `})`,
 				},
 				stat{title: "Dropped", about: "Entries that the sender gave up, in the time range.", unit: count, levels: anyIsBad, expr: lately(dropped)},
 				stat{title: "Missed", about: "Entries that the receiver was told it will never get, in the time range.", unit: count, levels: anyIsBad, expr: lately(missed)},
